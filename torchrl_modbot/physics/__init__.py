@@ -1,0 +1,1 @@
+"""Physics engines behind one contract. Nothing here knows a task."""
