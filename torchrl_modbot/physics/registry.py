@@ -11,7 +11,7 @@ from .. import checks
 from .backend import Backend
 
 BACKENDS = {
-    "fused": "fused.cpu:FusedBackend",
+    "fused": "fused.backend:FusedBackend",
     "mujoco": "mujoco_c:MujocoBackend",
 }
 

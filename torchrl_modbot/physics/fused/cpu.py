@@ -1,0 +1,77 @@
+"""The kernel's CPU entry points: each thread steps its own run of blocks."""
+
+import functools
+from typing import NamedTuple
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+from ..backend import DIVERGENCE_LIMIT
+from .blocks import Blocks
+from .language.caching import entry_point
+from .language.lanes import WIDTH
+from .language.numbers import routine
+from .layout import Model, State, Work
+from .step import step
+from .transfer import Arrays, Rows, keep, load, store
+
+
+class Job(NamedTuple):
+    ctrl: Rows  # (N, 18)
+    active: NDArray[np.bool_]  # (N,)
+    substeps: int
+    diverged: NDArray[np.bool_]  # (N,), written
+    unsolved: NDArray[np.int64]  # (N,), added to
+    states: Rows  # (threads, size of State, WIDTH), scratch
+    work: Rows  # (threads, size of Work, WIDTH), scratch
+
+
+def run(blocks: Blocks, old: Arrays, new: Arrays, job: Job) -> None:
+    """Step every active env from `old` into `new`."""
+    # Plain tuples, because Numba is much slower to identify named ones.
+    arguments = tuple(blocks), tuple(old), tuple(new), tuple(job)
+    threads = len(job.work)
+    if threads == 1:  # starts no thread pool, so small envs stay safe to fork
+        _run_alone(*arguments)
+        return
+    before = numba.get_num_threads()
+    numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
+    _run_on_threads(*arguments, threads)
+    numba.set_num_threads(before)
+
+
+@entry_point
+def _run_alone(blocks: tuple, old: tuple, new: tuple, job: tuple) -> None:
+    _run_share(Blocks(*blocks), Arrays(*old), Arrays(*new), Job(*job), 0)
+
+
+@functools.partial(entry_point, parallel=True)
+def _run_on_threads(blocks: tuple, old: tuple, new: tuple, job: tuple, threads: int) -> None:
+    for thread in numba.prange(threads):
+        _run_share(Blocks(*blocks), Arrays(*old), Arrays(*new), Job(*job), np.int64(thread))
+
+
+@routine
+def _run_share(blocks: Blocks, old: Arrays, new: Arrays, job: Job, thread: int) -> None:
+    states, work, counts = job.states[thread], Work(job.work[thread]), blocks.leg_counts
+    share = -(-len(blocks.constants) // len(job.work))
+    for block in range(thread * share, min((thread + 1) * share, len(blocks.constants))):
+        envs = blocks.envs[block * WIDTH : (block + 1) * WIDTH]
+        legs = 0
+        for env in envs:
+            legs = max(legs, counts[env] if job.active[env] else 0)
+        if legs > 0:
+            for lane in range(len(envs)):
+                env = envs[lane]
+                load(State(states, lane), old, job.ctrl, blocks.slots, env, legs, counts[env])
+            step(Model(blocks.constants[block]), State(states), work, legs, job.substeps)
+        for lane in range(len(envs)):
+            env, state = envs[lane], State(states, lane)
+            sound = state.magnitude < DIVERGENCE_LIMIT
+            job.diverged[env] = job.active[env] and not sound
+            if job.active[env] and sound:
+                store(state, new, blocks.slots, env, counts[env])
+                job.unsolved[env] += np.int64(state.unsolved)
+            else:
+                keep(old, new, env)

@@ -1,0 +1,1 @@
+"""What the stages are written in: generic numbers, small value types and named buffers."""
