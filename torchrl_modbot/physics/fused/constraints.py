@@ -112,16 +112,10 @@ def apply_limit_forces(rows: tuple[Real, Real, Real], leg: LegWork) -> None:
 
 
 @inline
-def engaged_weight(row: Row, residual: Real) -> Real:
-    """The row's weight where it pushes, and zero where it would have to pull."""
-    return where(residual < ZERO, row.weight, ZERO)
-
-
-@inline
 def _start_row(row: Row, weight: Real, residual: Real) -> Real:
     """Fill in a row and return its force."""
-    row.weight, row.residual = weight, residual
-    return -engaged_weight(row, residual) * residual
+    row.weight, row.residual, row.engaged = weight, residual, where(residual < ZERO, weight, ZERO)
+    return -row.engaged * residual
 
 
 @inline

@@ -92,6 +92,7 @@ class Row(Record):
 
     weight: Real  # MuJoCo's D; zero where the constraint is absent
     residual: Real  # J a - aref
+    engaged: Real  # the weight while the row pushes, and zero while it would have to pull
     rate: Real  # of the residual, along the search direction
 
 

@@ -2,9 +2,9 @@
 
 from .algebra import Mat3, Sym3, Vec3, add_diagonal, cross, dot, gram, transpose
 from .arrow import TorsoSystem, eliminate, substitute
-from .constraints import along_edges, contact_motion, engaged_weight, group_bit
+from .constraints import along_edges, contact_motion, group_bit
 from .language.numbers import ZERO, Real, full_like, inline, routine
-from .layout import FOOT, KNEE, LIMITS, Contact, Model, Row, Work
+from .layout import FOOT, KNEE, LIMITS, Contact, Model, Work
 from .spatial import PerJoint, Sym6, as_matrix, force_at, power, solve6
 
 
@@ -21,7 +21,7 @@ def find_direction(model: Model, work: Work, legs: int, groups: int) -> Real:
                 matrix, block, coupling = matrix + on_torso, block + on_leg, coupling + between
         if groups & group_bit(index, LIMITS):
             rows = leg.limits
-            block = add_diagonal(block, Vec3(_weight(rows[0]), _weight(rows[1]), _weight(rows[2])))
+            block = add_diagonal(block, Vec3(rows[0].engaged, rows[1].engaged, rows[2].engaged))
         torso = eliminate(TorsoSystem(matrix, torso.rhs), block, coupling, leg.force, leg)
 
     work.direction = direction = solve6(torso.matrix, torso.rhs)
@@ -43,16 +43,11 @@ def find_direction(model: Model, work: Work, legs: int, groups: int) -> Real:
 
 
 @inline
-def _weight(row: Row) -> Real:
-    return engaged_weight(row, row.residual)
-
-
-@inline
 def _contact_hessian(contact: Contact, friction: Real) -> tuple[Sym6, Sym3, PerJoint]:
     """The torso, leg and coupling blocks of J' W J, where the 3 x 3 W sums the engaged edges."""
     edges, point, jacobian = contact.edges, contact.point, contact.jacobian
-    plus_x, minus_x = _weight(edges[0]), _weight(edges[1])
-    plus_y, minus_y = _weight(edges[2]), _weight(edges[3])
+    plus_x, minus_x = edges[0].engaged, edges[1].engaged
+    plus_y, minus_y = edges[2].engaged, edges[3].engaged
     w = Sym3(
         friction * friction * (plus_x + minus_x),
         friction * friction * (plus_y + minus_y),

@@ -67,7 +67,7 @@ def _define(function: Any, signature: Any, emit: Callable[..., Any]) -> None:
 
 
 def _instruction(name: str) -> Callable[..., Any]:
-    # "contract" allows fused multiply-adds. Nothing is reassociated.
+    # These flags let sums of products become chains of fused multiply-adds, and little more.
     return lambda builder, *args: getattr(builder, name)(*args, flags=("contract", "reassoc"))
 
 
