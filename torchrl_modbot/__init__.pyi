@@ -5,3 +5,6 @@ from .body import LegSpec as LegSpec
 from .body import sample_bodies as sample_bodies
 from .envs.modbot import ModBotEnv as ModBotEnv
 from .envs.mujoco import MujocoEnv as MujocoEnv
+from .runs.policy_file import load_policy as load_policy
+from .task import CommandRanges as CommandRanges
+from .task import RewardTerm as RewardTerm

@@ -14,7 +14,7 @@ from typing import Any
 import tomli_w
 
 from .. import checks
-from .hardware import MIN_LEGS, NUM_SLOTS, SLOT_ANGLES_DEG
+from .hardware import HIP_MASS, MIN_LEGS, NUM_SLOTS, SHIN_MASS, SLOT_ANGLES_DEG, THIGH_MASS
 from .mjcf import write_mjcf
 
 LIMITS = {
@@ -76,6 +76,12 @@ class BodySpec:
             return round(total, 8)  # rounding error must not break a tie
 
         return min(combinations(range(NUM_SLOTS), len(self.legs)), key=mismatch)
+
+    @property
+    def mass(self) -> float:
+        """Of the whole robot, kg."""
+        leg_mass = HIP_MASS + THIGH_MASS + SHIN_MASS
+        return self.plate_mass + leg_mass * sum(leg.link_mass_scale for leg in self.legs)
 
     def to_mjcf(self) -> str:
         """A standalone MuJoCo model with only the legs that exist, named by their slots."""

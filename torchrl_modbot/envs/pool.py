@@ -1,0 +1,54 @@
+"""The bodies that a ModBotEnv draws on."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import mujoco
+import torch
+from torch import Tensor
+
+from ..body import BodySpec
+from ..body.sampler import MAX_BODIES
+from ..physics.backend import Backend
+from ..task.morphology import Morphology
+
+
+def compile_body(body: BodySpec) -> mujoco.MjModel:
+    return mujoco.MjModel.from_xml_string(body.to_mjcf())
+
+
+def as_pool(bodies: BodySpec | Sequence[BodySpec]) -> tuple[BodySpec, ...]:
+    """Check the `bodies` argument."""
+    pool = (bodies,) if isinstance(bodies, BodySpec) else tuple(bodies)
+    if not 1 <= len(pool) <= MAX_BODIES:
+        raise ValueError(f"bodies must hold 1 to {MAX_BODIES:,} bodies, got {len(pool):,}")
+    for body in pool:
+        if not isinstance(body, BodySpec):
+            raise TypeError(f"bodies must be BodySpec objects, got {body!r}")
+    return pool
+
+
+class BodyPool:
+    """Compiles each body when an env first needs it, and deals bodies out in turn."""
+
+    def __init__(
+        self, bodies: Sequence[BodySpec], backend: Backend[Any], dtype: torch.dtype
+    ) -> None:
+        self.bodies = bodies
+        self.morphology = Morphology.of(bodies, dtype, backend.device)
+        self.cursor = 0  # the next body to deal
+        self._backend = backend
+        self._constants = functools.lru_cache(backend.max_kept_models)(
+            lambda index: backend.constants(compile_body(bodies[index]))
+        )
+
+    def deal(self, count: int) -> Tensor:
+        """The indices (count,) of the next bodies, going round the pool."""
+        start, self.cursor = self.cursor, (self.cursor + count) % len(self.bodies)
+        return torch.arange(start, start + count, device=self._backend.device) % len(self.bodies)
+
+    def install(self, env_ids: Tensor, indices: Tensor) -> None:
+        """Simulate body `indices[i]` in env `env_ids[i]`."""
+        constants = [self._constants(index) for index in indices.tolist()]
+        self._backend.assign(env_ids.numpy(force=True), constants)

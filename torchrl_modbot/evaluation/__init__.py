@@ -1,0 +1,1 @@
+"""Scores per body, and reports of them."""

@@ -1,0 +1,85 @@
+"""Which number is which in a group. Specs, networks, the per-leg view and stored policies use it."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ..body.hardware import NUM_SLOTS
+from . import terms as built_in
+from .config import ObservationGroupCfg, ObservationTermCfg
+
+
+@dataclass(frozen=True)
+class TermLayout:
+    """`frames` rows of `width` numbers, oldest first. Plain data, so that it can be stored."""
+
+    name: str
+    source: str | None  # its function's name in `terms`; None for a user's own
+    width: int
+    frames: int = 1
+    per_slot: bool = False
+    clip: Sequence[float] | None = None
+    scale: float | Sequence[float] | None = None
+
+
+@dataclass(frozen=True)
+class GroupLayout:
+    """The terms of a flat group, in order."""
+
+    terms: tuple[TermLayout, ...]
+
+    @property
+    def size(self) -> int:
+        return sum(term.frames * term.width for term in self.terms)
+
+    def columns(self) -> Iterator[tuple[TermLayout, Tensor]]:
+        """Each term, with its columns as (frames, width)."""
+        parts = torch.arange(self.size).split([term.frames * term.width for term in self.terms])
+        for term, part in zip(self.terms, parts, strict=True):
+            yield term, part.view(term.frames, term.width)
+
+    def shared_columns(self) -> Tensor:
+        """(k,): the columns that belong to no slot."""
+        parts = [columns.flatten() for term, columns in self.columns() if not term.per_slot]
+        return torch.cat([torch.arange(0), *parts])
+
+    def slot_columns(self) -> Tensor:
+        """(6, k): each slot's own columns, in the same order for every slot."""
+        parts = [
+            columns.view(term.frames, NUM_SLOTS, -1).transpose(0, 1).flatten(1)
+            for term, columns in self.columns()
+            if term.per_slot
+        ]
+        return torch.cat([torch.arange(0).view(NUM_SLOTS, 0), *parts], dim=1)
+
+    def to_config(self) -> ObservationGroupCfg:
+        """A group that produces these numbers, without noise or delay."""
+        group = {}
+        for term in self.terms:
+            func = vars(built_in).get(term.source or "")
+            if func is None or source_name(func) is None:
+                raise ValueError(
+                    f"observation term {term.name!r} is not built in, so it cannot be rebuilt "
+                    "from a file; pass the `observations` that the policy was trained with"
+                )
+            clip = None if term.clip is None else (term.clip[0], term.clip[1])
+            group[term.name] = ObservationTermCfg(func, clip=clip, scale=term.scale)
+        return ObservationGroupCfg(group)
+
+    def to_json(self) -> list[dict[str, Any]]:
+        return [dataclasses.asdict(term) for term in self.terms]
+
+    @classmethod
+    def from_json(cls, terms: Sequence[Mapping[str, Any]]) -> GroupLayout:
+        return cls(tuple(TermLayout(**term) for term in terms))
+
+
+def source_name(func: Any) -> str | None:
+    """The name under which `terms` defines `func`, if it does."""
+    return func.__name__ if getattr(func, "__module__", None) == built_in.__name__ else None

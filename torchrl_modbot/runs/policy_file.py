@@ -1,0 +1,35 @@
+"""A policy as one self-describing safetensors file."""
+
+import dataclasses
+from pathlib import Path
+
+import torch
+
+from ..observations import GroupLayout
+from ..policies.config import NetworkConfig
+from ..policies.policy import Policy
+from .storage import load_tensors, save_tensors
+
+POLICY_FILE = "policy.safetensors"
+
+
+def save_policy(policy: Policy, path: str | Path) -> None:
+    header = {"network": dataclasses.asdict(policy.config), "observation": policy.layout.to_json()}
+    save_tensors(Path(path), policy.state_dict(), header)
+
+
+def load_policy(run: str | Path, device: torch.device | str = "cpu") -> Policy:
+    """Load the deterministic policy of a run folder, or from a policy file."""
+    path = Path(run)
+    file = path / POLICY_FILE if path.is_dir() else path
+    if not file.is_file():
+        raise FileNotFoundError(f"{path} is neither a run with a {POLICY_FILE} nor a policy file")
+    weights, header = load_tensors(file)
+    try:
+        layout, network = GroupLayout.from_json(header["observation"]), header["network"]
+        with torch.random.fork_rng(devices=[]):  # loading must not move the user's random stream
+            policy = Policy(layout, NetworkConfig(**network))
+        policy.load_state_dict(weights)
+    except (KeyError, TypeError, RuntimeError) as error:
+        raise ValueError(f"{file} does not hold a policy: {error!r}") from None
+    return policy.to(device).eval().requires_grad_(False)

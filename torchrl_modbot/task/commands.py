@@ -1,0 +1,68 @@
+"""The velocity that each robot is asked to track."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from .. import checks
+from .random import Random
+
+Command = Sequence[float] | Tensor
+
+
+@dataclass(frozen=True)
+class CommandRanges:
+    """Commands are uniform in these (min, max) ranges, in the torso's frame."""
+
+    vx: tuple[float, float] = (0.0, 0.35)  # m/s
+    vy: tuple[float, float] = (-0.15, 0.15)  # m/s
+    yaw_rate: tuple[float, float] = (-0.6, 0.6)  # rad/s
+    resample_probability: float = 0.01  # after each step
+
+    def __post_init__(self) -> None:
+        for name in ("vx", "vy", "yaw_rate"):
+            checks.interval(name, getattr(self, name))
+        checks.number("resample_probability", self.resample_probability, 0, 1)
+
+
+class Commands:
+    def __init__(
+        self, ranges: CommandRanges, num_envs: int, dtype: torch.dtype, device: torch.device
+    ) -> None:
+        self.ranges = ranges
+        self._num_envs = num_envs
+        bounds = torch.tensor([ranges.vx, ranges.vy, ranges.yaw_rate], dtype=dtype, device=device)
+        self._low, self._span = bounds[:, :1], bounds.diff()  # (3, 1)
+        self._pinned: Tensor | None = None
+
+    def pin(self, command: Command | None) -> None:
+        """Fix the command at one (3,) or one per env (N, 3); None draws them again."""
+        if command is None:
+            self._pinned = None
+            return
+        pinned = torch.as_tensor(command, dtype=self._low.dtype, device=self._low.device)
+        if pinned.shape not in ((3,), (self._num_envs, 3)) or not pinned.isfinite().all():
+            raise ValueError(
+                "command must be finite (vx, vy, yaw_rate), of shape (3,) or "
+                f"({self._num_envs}, 3), got {command!r}"
+            )
+        self._pinned = pinned.detach().expand(self._num_envs, 3).clone()
+
+    def first(self, env_ids: Tensor, rng: Random) -> Tensor:
+        """The commands (n, 3) with which `env_ids` start an episode."""
+        if self._pinned is not None:
+            return self._pinned.index_select(0, env_ids)
+        return self._scale(rng.uniform(3).T).T
+
+    def next(self, command: Tensor, rng: Random) -> Tensor:
+        """Every env's command (N, 3) after a step."""
+        if self._pinned is not None:
+            return self._pinned.clone()
+        draws = rng.uniform(4).T.contiguous()
+        redraw = draws[3] < self.ranges.resample_probability
+        return torch.where(redraw, self._scale(draws[:3]), command.T).T
+
+    def _scale(self, draws: Tensor) -> Tensor:
+        return torch.addcmul(self._low, self._span, draws)

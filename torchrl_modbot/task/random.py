@@ -1,0 +1,69 @@
+"""A random stream for each env, so that nothing one env does changes what another draws."""
+
+import math
+from typing import Any
+
+import numpy as np
+import torch
+from numba import njit
+from numba.extending import register_jitable
+from numpy.typing import NDArray
+from torch import Tensor
+
+# SplitMix64's constants, as signed integers.
+_GAMMA, _FIRST, _SECOND = (
+    x - 2**64 for x in (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB)
+)
+
+
+def seed_keys(seed: int, num_envs: int) -> Tensor:
+    """The first key (N,) of each env. Adjacent seeds give unrelated keys."""
+    words = np.random.SeedSequence(seed).generate_state(num_envs, np.uint64)
+    return torch.from_numpy(words.view(np.int64))
+
+
+class Random:
+    """Draws a row for each of `keys` (N,), int64. Each draw replaces `keys` with the next ones."""
+
+    def __init__(self, keys: Tensor) -> None:
+        self.keys = keys
+
+    def uniform(self, count: int) -> Tensor:
+        """(N, count) float32, strictly between 0 and 1."""
+        if self.keys.is_cpu and not torch.compiler.is_compiling():
+            values, self.keys = map(torch.from_numpy, _draw(self.keys.numpy(), count))
+            return values
+        columns = torch.arange(count, device=self.keys.device)
+        values = (_bits(self.keys[:, None], columns) + 0.5) * 2.0**-23
+        self.keys = _hash(self.keys, -1)
+        return values
+
+    def normal(self, count: int) -> Tensor:
+        """(N, count) float32, standard normal."""
+        return self.uniform(count).mul_(2).sub_(1).erfinv_().mul_(math.sqrt(2))
+
+
+@register_jitable
+def _hash(key: Any, column: Any) -> Any:
+    """SplitMix64's finaliser, on int64 scalars or tensors. The masks make the shifts logical."""
+    x = key ^ ((column + 2) * _GAMMA)
+    x = (x ^ ((x >> 30) & (2**34 - 1))) * _FIRST
+    x = (x ^ ((x >> 27) & (2**37 - 1))) * _SECOND
+    return x ^ ((x >> 31) & (2**33 - 1))
+
+
+@register_jitable
+def _bits(key: Any, column: Any) -> Any:
+    return _hash(key, column) & (2**23 - 1)
+
+
+@njit(cache=True)
+def _draw(keys: NDArray[np.int64], count: int) -> tuple[NDArray[np.float32], NDArray[np.int64]]:
+    """The torch path's numbers in one pass, where torch takes fifteen."""
+    values, next_keys = np.empty((len(keys), count), np.float32), np.empty_like(keys)
+    for env in range(len(keys)):
+        key = keys[env]
+        for column in range(count):
+            values[env, column] = (_bits(key, column) + 0.5) * 2.0**-23
+        next_keys[env] = _hash(key, -1)
+    return values, next_keys

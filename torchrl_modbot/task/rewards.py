@@ -1,0 +1,137 @@
+"""Named reward terms, each a function from the robots' state to one number per env."""
+
+import dataclasses
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from .. import checks
+from .state import RobotState
+
+FALL_REWARD = -1.0
+VELOCITY_TOLERANCE = 0.05  # (m/s)^2
+YAW_TOLERANCE = 0.25  # (rad/s)^2
+
+
+@dataclass(frozen=True)
+class RewardTerm:
+    """`func` returns (N,), which is multiplied by `weight`."""
+
+    func: Callable[[RobotState], Tensor]
+    weight: float
+
+
+def velocity_error(robot: RobotState) -> Tensor:
+    """(N, 2), m/s."""
+    return robot.linear_velocity_b[:, :2] - robot.command[:, :2]
+
+
+def yaw_error(robot: RobotState) -> Tensor:
+    """(N,), rad/s."""
+    return robot.angular_velocity_b[:, 2] - robot.command[:, 2]
+
+
+def velocity_tracking(robot: RobotState) -> Tensor:
+    return sum_of_squares(velocity_error(robot)).div_(-VELOCITY_TOLERANCE).exp_()
+
+
+def yaw_tracking(robot: RobotState) -> Tensor:
+    return yaw_error(robot).square().div_(-YAW_TOLERANCE).exp_()
+
+
+def vertical_speed(robot: RobotState) -> Tensor:
+    return robot.linear_velocity_b[:, 2].square()
+
+
+def roll_pitch_rate(robot: RobotState) -> Tensor:
+    return sum_of_squares(robot.angular_velocity_b[:, :2])
+
+
+def torque(robot: RobotState) -> Tensor:
+    return sum_of_squares(robot.torque)
+
+
+def action_rate(robot: RobotState) -> Tensor:
+    return sum_of_squares(robot.action - robot.previous_action)
+
+
+def pose(robot: RobotState) -> Tensor:
+    return sum_of_squares(robot.joint_offset)
+
+
+def alive(robot: RobotState) -> Tensor:
+    return torch.ones_like(robot.height)
+
+
+def sum_of_squares(x: Tensor) -> Tensor:
+    return (x * x).sum(-1)
+
+
+DEFAULT_REWARDS: Mapping[str, RewardTerm] = {
+    "velocity_tracking": RewardTerm(velocity_tracking, 1.5),
+    "yaw_tracking": RewardTerm(yaw_tracking, 0.5),
+    "vertical_speed": RewardTerm(vertical_speed, -1.0),
+    "roll_pitch_rate": RewardTerm(roll_pitch_rate, -0.05),
+    "torque": RewardTerm(torque, -1e-4),
+    "action_rate": RewardTerm(action_rate, -0.01),
+    "pose": RewardTerm(pose, -0.05),
+    "alive": RewardTerm(alive, 0.1),
+}
+
+RewardChanges = Mapping[str, RewardTerm | float | None]
+
+
+class Rewards:
+    """The default terms after `changes`: a number reweights, a term replaces or adds, None drops."""
+
+    def __init__(self, changes: RewardChanges, example: RobotState) -> None:
+        self.terms = dict(DEFAULT_REWARDS)
+        for name, change in changes.items():
+            if isinstance(change, RewardTerm):
+                self.terms[name] = change
+                continue
+            checks.one_of("reward term", name, DEFAULT_REWARDS)
+            if change is None:
+                del self.terms[name]
+            else:
+                self.terms[name] = dataclasses.replace(DEFAULT_REWARDS[name], weight=change)
+        if not self.terms or "fall" in self.terms:
+            raise ValueError("rewards must keep at least one term, and the name 'fall' is taken")
+        weights = [
+            checks.number(f"the weight of {name}", t.weight) for name, t in self.terms.items()
+        ]
+        self._weights = example.qpos.new_tensor(weights)[:, None]
+        for name, term in self.terms.items():
+            shape = getattr(term.func(example), "shape", None)
+            if shape != example.height.shape:  # it could broadcast unnoticed
+                raise ValueError(f"reward term {name!r} must return shape (num_envs,), got {shape}")
+        self._last_terms = self._weights.new_zeros(len(self.terms), len(example.qpos))
+        self._last_masks: tuple[Tensor, Tensor | None] = (
+            torch.zeros_like(example.height).bool(),
+            None,
+        )
+
+    def __call__(self, robot: RobotState) -> Tensor:
+        """The weighted sum, (N,)."""
+        values = torch.stack([term.func(robot) for term in self.terms.values()])
+        self._last_terms = values.to(self._weights.dtype).mul_(self._weights)
+        return self._last_terms.sum(0)
+
+    def settle(self, reward: Tensor, fallen: Tensor, active: Tensor | None) -> Tensor:
+        """A fall pays in place of all terms, and an env that was held still earns nothing."""
+        self._last_masks = fallen.clone(), None if active is None else active.clone()
+        return _settle(reward, FALL_REWARD, fallen, active)
+
+    def itemise(self) -> dict[str, Tensor]:
+        """The parts (N, 1) of the last reward."""
+        terms = _settle(self._last_terms, 0, *self._last_masks)
+        fall = _settle(torch.zeros_like(terms[0]), FALL_REWARD, *self._last_masks)
+        parts = zip([*self.terms, "fall"], [*terms, fall], strict=True)
+        return {name: part[:, None] for name, part in parts}
+
+
+def _settle(value: Tensor, on_fall: float, fallen: Tensor, active: Tensor | None) -> Tensor:
+    value = value.masked_fill(fallen, on_fall)
+    return value if active is None else value.masked_fill_(~active, 0)
