@@ -29,8 +29,12 @@ class Embeddings:
         self._identity = Embedding(*map(np.arange, _sizes(template)))
         self._by_names: dict[bytes, Embedding] = {}
 
+    def is_whole(self, model: mujoco.MjModel) -> bool:
+        """Whether `model` has as many parts of each kind as the template."""
+        return _sizes(model) == _sizes(self._template)
+
     def __getitem__(self, model: mujoco.MjModel) -> Embedding:
-        if _sizes(model) == _sizes(self._template):
+        if self.is_whole(model):
             return self._identity
         names = model.names.partition(b"\0")[2]  # without the model's own name
         if names not in self._by_names:
@@ -42,7 +46,13 @@ class Embeddings:
 
         def find(kind: str, count: int) -> Indices:
             names = [getattr(model, kind)(i).name for i in range(count)]
-            return np.array([getattr(template, kind)(name).id for name in names], np.intp)
+            try:
+                return np.array([getattr(template, kind)(name).id for name in names], np.intp)
+            except KeyError as error:
+                raise ValueError(
+                    "a model of another size than the template is matched to it by name, "
+                    f"and the template lacks one of its {kind} names: {error.args[0]}"
+                ) from None
 
         joint = find("joint", model.njnt)
         qpos = np.split(np.arange(template.nq), template.jnt_qposadr[1:])

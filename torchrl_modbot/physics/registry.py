@@ -9,10 +9,13 @@ import torch
 
 from .. import checks
 from .backend import Backend
+from .extras import EXTRAS, require_extra
 
 BACKENDS = {
     "fused": "fused.backend:FusedBackend",
     "mujoco": "mujoco_c:MujocoBackend",
+    "mjx": "vmapped.mjx:MjxBackend",
+    "mujoco-torch": "vmapped.mujoco_torch:MujocoTorchBackend",
 }
 
 
@@ -21,6 +24,8 @@ def make_backend(
 ) -> Backend[Any]:
     """Build a backend; `options` are the keyword-only arguments of its constructor."""
     checks.one_of("backend", name, BACKENDS)
+    if name in EXTRAS:
+        require_extra(name)
     backend = pkgutil.resolve_name(f"{__package__}.{BACKENDS[name]}")
     valid = inspect.getfullargspec(backend).kwonlyargs
     for option in options:

@@ -1,0 +1,14 @@
+"""The optional packages that backends need."""
+
+from importlib.util import find_spec
+
+EXTRAS = {"mjx": "mujoco.mjx", "mjx-warp": "warp", "mujoco-torch": "mujoco_torch"}
+
+
+def require_extra(extra: str) -> None:
+    """Refuse, with the install command, if the package behind `extra` is missing."""
+    if find_spec(EXTRAS[extra]) is None:
+        raise ModuleNotFoundError(
+            f"{EXTRAS[extra]} is not installed; in a clone of torchrl-modbot, run: "
+            f'pip install ".[{extra}]"'
+        )

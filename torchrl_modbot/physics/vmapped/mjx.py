@@ -1,0 +1,123 @@
+"""MuJoCo's JAX port, in its own implementation or on MuJoCo Warp."""
+
+import math
+import os
+from concurrent.futures import ThreadPoolExecutor
+from itertools import accumulate
+
+import jax
+import mujoco
+import platformdirs
+import torch
+from jax import numpy as jnp
+from torch import Tensor
+
+from ... import checks
+from ..backend import PhysicsState
+from ..extras import require_extra
+from ..threads import thread_count
+from . import unsupported
+from .backend import VmappedBackend
+from .mjx_fixes import corrected, mjx
+
+_MAX_CPU_CHUNK = 32
+# From this much work in one call, jaxlib 0.10 spreads a batch of Cholesky factorisations over
+# its thread pool and waits. If every thread of the pool is in such a call, they wait for ever.
+_SERIAL_CHOLESKY_FLOPS = 200_000
+
+Shapes = tuple[tuple[str, tuple[int, ...]], ...]
+
+
+class MjxBackend(VmappedBackend):
+    """One compiled call runs all substeps of a chunk of envs.
+
+    On a GPU and on Warp the chunk is the whole batch. Otherwise small chunks share the threads:
+    they fit the cache, and an env waits only for the slowest solve in its own chunk.
+    """
+
+    dtype = torch.float32
+    unsupported = unsupported.MJX
+
+    def __init__(
+        self,
+        template: mujoco.MjModel,
+        num_envs: int,
+        device: torch.device,
+        *,
+        impl: str = "jax",
+        num_threads: int | None = None,
+    ) -> None:
+        checks.one_of("impl", impl, ("jax", "warp"))
+        super().__init__(template, num_envs, device)
+        self._threads = ThreadPoolExecutor(thread_count(num_threads))
+        self._jax_device = _start_jax(device)
+        model = self._engine_template()
+        self._chunk, capacity = num_envs, {}
+        if impl == "warp":
+            capacity = _start_warp(model, num_envs)
+        elif device.type == "cpu":
+            serial = int(_SERIAL_CHOLESKY_FLOPS / (model.nv**3 / 3))
+            self._chunk = max(1, min(num_envs, serial, _MAX_CPU_CHUNK))
+        self._model = mjx.put_model(model, self._jax_device, impl)
+        self._data = mjx.make_data(model, self._jax_device, impl, **capacity)
+        self._compiled: dict[Shapes, jax.stages.Compiled] = {}
+
+    def close(self) -> None:
+        self._threads.shutdown()
+
+    def _advance(self, state: PhysicsState, ctrl: Tensor, substeps: int) -> PhysicsState:
+        # One row for each env, so that a chunk crosses to JAX as a single array.
+        inputs = {**state._asdict(), "ctrl": ctrl, **self.fields}
+        rows = torch.cat([x.flatten(1) for x in inputs.values()], dim=1)
+        rows = torch.cat([rows, rows[-1].expand(-self.num_envs % self._chunk, -1)])
+        shapes = tuple((name, tuple(x.shape[1:])) for name, x in inputs.items())
+        if shapes not in self._compiled:
+            self._compiled[shapes] = self._compile(shapes, jnp.from_dlpack(rows[: self._chunk]))
+
+        def run(chunk: Tensor) -> Tensor:
+            stepped = self._compiled[shapes](jnp.from_dlpack(chunk), substeps)
+            return torch.from_dlpack(stepped.block_until_ready())
+
+        stepped = torch.cat(list(self._threads.map(run, rows.split(self._chunk))))
+        return PhysicsState(*stepped[: self.num_envs].split([x.shape[1] for x in state], dim=1))
+
+    def _compile(self, shapes: Shapes, example: jax.Array) -> jax.stages.Compiled:
+        ends = list(accumulate(math.prod(shape) for _, shape in shapes))
+
+        def step_env(row: jax.Array, substeps: jax.Array) -> jax.Array:
+            values = dict(zip(dict(shapes), jnp.split(row, ends[:-1]), strict=True))
+            state = {name: values.pop(name) for name in PhysicsState._fields}
+            data = self._data.replace(ctrl=values.pop("ctrl"))
+            model = self._model.replace(
+                **{name: x.reshape(getattr(self._model, name).shape) for name, x in values.items()}
+            )
+
+            def substep(_: int, state: dict[str, jax.Array]) -> dict[str, jax.Array]:
+                stepped = mjx.step(model, data.replace(**state))
+                return {name: getattr(stepped, name) for name in state}
+
+            state = jax.lax.fori_loop(0, substeps, substep, state)
+            return jnp.concatenate([state[name] for name in PhysicsState._fields])
+
+        with corrected():
+            return jax.jit(jax.vmap(step_env, (0, None))).lower(example, 1).compile()
+
+
+def _start_jax(device: torch.device) -> jax.Device:
+    """JAX's name for `device`. Settings that the user has made are kept."""
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # or it takes 75% of the GPU
+    if jax.config.jax_compilation_cache_dir is None:
+        cache = platformdirs.user_cache_path("torchrl-modbot") / "jax"
+        jax.config.update("jax_compilation_cache_dir", str(cache))
+    index = torch.empty(0, device=device).device.index  # "cuda" means torch's current GPU
+    return jax.devices(device.type)[index or 0]
+
+
+def _start_warp(model: mujoco.MjModel, num_envs: int) -> dict[str, int]:
+    """Room for every contact at once: Warp drops those that do not fit."""
+    require_extra("mjx-warp")
+    import warp
+
+    warp.config.log_level = warp.LOG_WARNING
+    worst = mjx.make_data(model, impl="jax")._impl
+    return {"naconmax": max(1, worst.ncon * num_envs), "njmax": max(1, worst.nefc)}
