@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import mujoco
 import torch
 from tensordict import TensorDict, TensorDictBase
 from torch import Tensor
@@ -120,6 +121,8 @@ class ModBotEnv(MujocoEnv):
 
     def maybe_reset(self, tensordict: TensorDictBase) -> TensorDictBase:
         """Restart the envs that are done. Unlike TorchRL's version, it computes only their rows."""
+        if self.from_pixels:
+            return super().maybe_reset(tensordict)
         done = tensordict.get("done", None)
         env_ids = self._all[:0] if done is None else done.nonzero()[:, 0]
         if len(env_ids):
@@ -132,7 +135,7 @@ class ModBotEnv(MujocoEnv):
 
     def _step(self, tensordict: TensorDictBase) -> TensorDictBase:
         action, active = self._read_action(tensordict), self._read_mask(tensordict, "_step")
-        return self._pack(self._advance(action, active))
+        return self._after_step(self._advance(action, active))
 
     def _advance(self, action: Tensor, active: Tensor | None = None) -> dict[str, Any]:
         """One control step. Envs that are not `active` stay as they were and earn nothing."""
@@ -185,7 +188,7 @@ class ModBotEnv(MujocoEnv):
             # TorchRL takes the other envs' rows from the input, and zeros if it has none.
             outputs |= {key: flag & ~mask[:, None] for key, flag in self._flags().items()}
             tensordict.update({k: x.clone() for k, x in outputs.items() if k not in tensordict})
-        return self._pack(outputs)
+        return self._after_reset(outputs, env_ids)
 
     def _restore(self, env_ids: Tensor, snapshot: Any) -> None:
         given = read_snapshot(snapshot, self._episodes, env_ids)
@@ -223,6 +226,9 @@ class ModBotEnv(MujocoEnv):
         if seed is not None:
             keys = seed_keys(checks.integer("seed", seed, 0), self.num_envs)
             self._episodes["rng"], self._pool.cursor = keys.to(self.device), 0
+
+    def _model_of(self, env: int) -> mujoco.MjModel:
+        return self._pool.model(int(self._episodes["body"][env]))
 
     def _robot(self, rows: Episodes, body: Morphology) -> RobotState:
         physics = (rows[key].to(self.dtype) for key in ("qpos", "qvel", "actuator_force"))

@@ -93,6 +93,12 @@ class MujocoEnv(TorchRLMujocoEnv, metaclass=_Meta):
         mask = None if tensordict is None else tensordict.get(key, None)
         return None if mask is None else mask.reshape(self.num_envs).to(self.device, torch.bool)
 
+    def _after_step(self, outputs: dict[str, Any]) -> TensorDict:
+        return self._pack(outputs)
+
+    def _after_reset(self, outputs: dict[str, Any], env_ids: Tensor) -> TensorDict:
+        return self._pack(outputs)
+
     def _pack(self, entries: dict[str, Any]) -> TensorDict:
         """Our own outputs need none of TensorDict's checks, which would double a small step."""
         return TensorDict._new_unsafe(entries, batch_size=self.batch_size, device=self.device)

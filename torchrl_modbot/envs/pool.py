@@ -13,6 +13,8 @@ from ..body.sampler import MAX_BODIES
 from ..physics.backend import Backend
 from ..task.morphology import Morphology
 
+KEPT_MODELS = 4096  # for users of `model`; each takes 50 kB
+
 
 def compile_body(body: BodySpec) -> mujoco.MjModel:
     return mujoco.MjModel.from_xml_string(body.to_mjcf())
@@ -39,6 +41,7 @@ class BodyPool:
         self.morphology = Morphology.of(bodies, dtype, backend.device)
         self.cursor = 0  # the next body to deal
         self._backend = backend
+        self.model = functools.lru_cache(KEPT_MODELS)(lambda index: compile_body(bodies[index]))
         self._constants = functools.lru_cache(backend.max_kept_models)(
             lambda index: backend.constants(compile_body(bodies[index]))
         )

@@ -1,0 +1,118 @@
+"""Things to time. Each is a function that runs one control step of every env."""
+
+import itertools
+import statistics
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from mujoco.batch import Batch
+from torch import Tensor
+
+from ..body import TEST_SET, BodySpec
+from ..body.hardware import NUM_JOINTS, SUBSTEPS
+from ..envs.modbot import ModBotEnv
+from ..envs.pool import compile_body
+from ..envs.simulation import Simulation
+from ..physics.embedding import Embeddings
+from ..physics.registry import make_backend
+from ..task.actions import ServoActions
+
+Workload = Callable[[], object]
+
+ACTION_STD = 0.5  # as at the start of training, where contacts change most and solves are hardest
+_CPU = torch.device("cpu")
+
+
+def random_actions(num_envs: int, count: int = 16) -> list[Tensor]:
+    generator = torch.Generator().manual_seed(0)
+    return list(ACTION_STD * torch.randn(count, num_envs, NUM_JOINTS, generator=generator))
+
+
+def _servo_targets(num_envs: int) -> list[Tensor]:
+    servos = ServoActions(torch.float32, _CPU)
+    return [servos(action, torch.ones(()))[1] for action in random_actions(num_envs)]
+
+
+def bare_mujoco(bodies: Sequence[BodySpec], num_envs: int, threads: int) -> Workload:
+    """Physics alone, in MuJoCo's fastest exact set-up: unpadded models grouped by leg count."""
+    models = [compile_body(body) for body in bodies[:num_envs]]
+    embeddings, targets = Embeddings(compile_body(TEST_SET["hexapod"])), _servo_targets(num_envs)
+    groups: list[tuple[Batch, Iterator[Any]]] = []
+    for size in {model.nu for model in models}:
+        envs = [env for env in range(num_envs) if models[env % len(models)].nu == size]
+        own = [models[env % len(models)] for env in envs]
+        batch = Batch(own[0], len(envs), threads)
+        batch.set_models(own)
+        batch.reset(keyframe=0)
+        columns = np.array(envs)[:, None], np.array([embeddings[model].actuator for model in own])
+        groups.append((batch, itertools.cycle([x.double().numpy()[columns] for x in targets])))
+
+    def step() -> None:
+        for batch, controls in groups:
+            batch.ctrl = next(controls)
+            batch.step(nstep=SUBSTEPS)
+
+    return step
+
+
+def physics(bodies: Sequence[BodySpec], num_envs: int, threads: int) -> Workload:
+    """The fused backend alone, on the same bodies and servo targets."""
+    models = [compile_body(body) for body in bodies[:num_envs]]
+    template = compile_body(TEST_SET["hexapod"])
+    simulation = Simulation(make_backend("fused", template, num_envs, _CPU, num_threads=threads))
+    simulation.assign(models)
+    embeddings = Embeddings(template)
+    for env, qpos in enumerate(simulation.episodes["qpos"].numpy()):
+        model = models[env % len(models)]
+        qpos[embeddings[model].qpos] = model.key_qpos[0]
+    targets = itertools.cycle(_servo_targets(num_envs))
+    return lambda: simulation.step(next(targets), SUBSTEPS)
+
+
+def stagger(env: ModBotEnv) -> Any:
+    """Reset `env` with its episodes' ends spread evenly, so that some envs reset at every step."""
+    env.reset()
+    state = env.get_state()
+    state["steps"] = env.max_episode_steps - 1 - torch.arange(env.num_envs) % env.max_episode_steps
+    return env.reset(state=state)
+
+
+def whole_steps(bodies: Sequence[BodySpec], num_envs: int, **options: Any) -> Workload:
+    """`step_and_maybe_reset`: physics, task and resets, of which there is one or more a step."""
+    env = ModBotEnv(
+        bodies=bodies,
+        num_envs=num_envs,
+        seed=0,
+        max_episode_steps=min(1000, max(num_envs, 256)),
+        **options,
+    )
+    current, actions = stagger(env), itertools.cycle(random_actions(num_envs))
+
+    def step() -> None:
+        nonlocal current
+        _, current = env.step_and_maybe_reset(current.set("action", next(actions)))
+
+    return step
+
+
+def seconds_per_call(
+    workloads: Mapping[str, Workload], seconds: float = 2.0, rounds: int = 5
+) -> dict[str, float]:
+    """Time each workload for about `seconds`, in turns so that a noisy neighbour slows all alike.
+
+    A round's figure is its mean, and the result is the median round.
+    """
+    for workload in workloads.values():
+        for _ in range(3):  # compile, and land on the floor
+            workload()
+    means: dict[str, list[float]] = {name: [] for name in workloads}
+    for _, (name, workload) in itertools.product(range(rounds), workloads.items()):
+        start, calls = time.perf_counter(), 0
+        while (elapsed := time.perf_counter() - start) < seconds / rounds:
+            workload()
+            calls += 1
+        means[name].append(elapsed / calls)
+    return {name: statistics.median(values) for name, values in means.items()}

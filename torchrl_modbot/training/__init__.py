@@ -1,0 +1,1 @@
+"""Trainers. They share one loop, run folder, log and evaluation."""
