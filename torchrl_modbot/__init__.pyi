@@ -8,3 +8,5 @@ from .envs.mujoco import MujocoEnv as MujocoEnv
 from .runs.policy_file import load_policy as load_policy
 from .task import CommandRanges as CommandRanges
 from .task import RewardTerm as RewardTerm
+from .training.config import TrainConfig as TrainConfig
+from .training.run import train as train

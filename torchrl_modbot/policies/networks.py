@@ -1,26 +1,111 @@
-"""Networks from a normalised observation to per-joint outputs or to a value."""
+"""Networks from raw observations to per-joint outputs or to a value."""
 
 from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
 
-from ..body.hardware import NUM_JOINTS, NUM_SLOTS
+from ..body.hardware import JOINT_NAMES, NUM_JOINTS
 from ..observations import GroupLayout
 from .config import NetworkConfig
+from .normaliser import Normaliser
 
 
-def mlp(
-    inputs: int, outputs: int, config: NetworkConfig, output_gain: float = 1.0
-) -> nn.Sequential:
-    sizes = [inputs, *[config.width] * config.depth]
-    hidden = [part for a, b in pairwise(sizes) for part in (_linear(a, b), nn.SiLU())]
-    return nn.Sequential(*hidden, _linear(config.width, outputs, output_gain))
+class Network(nn.Module):
+    """Two stages, so that training can `encode` a batch once and then `decode` its minibatches."""
+
+    def observe(self, observation: Tensor) -> None:
+        """Update the input statistics."""
+        raise NotImplementedError
+
+    def encode(self, observation: Tensor) -> Tensor:
+        """Normalise and arrange the inputs. This stage has no weights."""
+        raise NotImplementedError
+
+    def decode(self, features: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def forward(self, observation: Tensor) -> Tensor:
+        return self.decode(self.encode(observation))
 
 
-def actor_network(layout: GroupLayout, config: NetworkConfig) -> nn.Module:
+class MLP(Network):
+    """(..., inputs) to (..., outputs)."""
+
+    def __init__(self, inputs: int, outputs: int, config: NetworkConfig, gain: float = 1.0) -> None:
+        super().__init__()
+        self.normaliser = Normaliser(inputs)
+        sizes = [inputs, *[config.width] * config.depth]
+        hidden = [part for a, b in pairwise(sizes) for part in (_linear(a, b), nn.SiLU())]
+        self.layers = nn.Sequential(*hidden, _linear(config.width, outputs, gain))
+
+    def observe(self, observation: Tensor) -> None:
+        self.normaliser.update(observation)
+
+    def encode(self, observation: Tensor) -> Tensor:
+        return self.normaliser(observation)
+
+    def decode(self, features: Tensor) -> Tensor:
+        return self.layers(features)
+
+
+class LegNetwork(Network):
+    """(..., layout.size) to (..., 18), by one small network that every leg shares.
+
+    A leg sees its own slot's columns and those of no slot. Between layers it also gets a summary
+    of all legs, their masked mean. So the slots' order means nothing, and empty ones add nothing.
+    """
+
+    columns: Tensor
+
+    def __init__(self, layout: GroupLayout, config: NetworkConfig, gain: float = 1.0) -> None:
+        super().__init__()
+        own, shared = layout.slot_columns(), layout.shared_columns()
+        if own.numel() == 0:
+            raise ValueError('network kind "legs" needs a per-slot observation term')
+        columns = torch.cat([own, shared.expand(len(own), -1)], dim=1)
+        self.register_buffer("columns", columns, persistent=False)
+        self._own = own.shape[1]
+        self.normaliser = Normaliser(columns.shape[1])
+        width, later = config.width, range(config.depth - 1)
+        self.first = _linear(columns.shape[1] + 1, width)
+        self.hidden = nn.ModuleList(_linear(width, width) for _ in later)
+        self.summaries = nn.ModuleList(
+            nn.Sequential(_linear(width, width), nn.SiLU(), _linear(width, width)) for _ in later
+        )
+        self.last = _linear(width, len(JOINT_NAMES), gain)
+
+    def observe(self, observation: Tensor) -> None:
+        legs, present = self._split(observation)
+        self.normaliser.update(legs[present[..., 0] > 0])
+
+    def encode(self, observation: Tensor) -> Tensor:
+        """(..., 6, k + 1), where the last column is each leg's weight in the mean."""
+        legs, present = self._split(observation)
+        share = present / present.sum(-2, keepdim=True).clamp(min=1)
+        return torch.cat([self.normaliser(legs), share], dim=-1)
+
+    def decode(self, features: Tensor) -> Tensor:
+        share = features[..., -1:]
+        legs = nn.functional.silu(self.first(features))
+        for layer, summarise in zip(self.hidden, self.summaries, strict=True):
+            summary = summarise((legs * share).sum(-2, keepdim=True))
+            legs = nn.functional.silu(layer(legs) + summary)
+        return self.last(legs).flatten(-2)
+
+    def _split(self, observation: Tensor) -> tuple[Tensor, Tensor]:
+        """Each leg's inputs (..., 6, k), and 1 where it exists: an empty slot reads exactly zero."""
+        legs = observation.index_select(-1, self.columns.flatten()).unflatten(
+            -1, self.columns.shape
+        )
+        return legs, legs[..., : self._own].abs().sum(-1, keepdim=True).sign()
+
+
+def actor_network(layout: GroupLayout, config: NetworkConfig) -> Network:
     """(..., layout.size) to (..., 18), starting near zero: the robot stands."""
-    return mlp(layout.size, NUM_JOINTS, config, output_gain=0.01)
+    if config.kind == "legs":
+        return LegNetwork(layout, config, gain=0.01)
+    return MLP(layout.size, NUM_JOINTS, config, gain=0.01)
 
 
 def _linear(inputs: int, outputs: int, gain: float = 1.0) -> nn.Linear:

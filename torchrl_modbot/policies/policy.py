@@ -9,7 +9,6 @@ from torch import Tensor
 from ..observations import GroupLayout
 from .config import NetworkConfig
 from .networks import actor_network
-from .normaliser import Normaliser
 
 
 class Policy(TensorDictModuleBase):
@@ -22,7 +21,6 @@ class Policy(TensorDictModuleBase):
         super().__init__()
         self.in_keys, self.out_keys = ["observation"], ["action"]
         self.layout, self.config = layout, config
-        self.normaliser = Normaliser(layout.size)
         self.network = actor_network(layout, config)
 
     def forward(self, inputs: Any) -> Any:
@@ -37,8 +35,7 @@ class Policy(TensorDictModuleBase):
                 f"this policy takes {self.layout.size} numbers ({names}), got "
                 f"{observation.shape[-1]}; build the env with observations=policy.observations"
             )
-        features = self.normaliser(observation.to(self.normaliser.mean.dtype))
-        return self.network(features).clamp(-1, 1)
+        return self.network(observation.float()).clamp(-1, 1)
 
     @property
     def observations(self) -> dict[str, Any]:

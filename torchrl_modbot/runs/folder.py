@@ -12,10 +12,10 @@ from tensordict import TensorDict
 from ..body import BodySpec
 from ..policies.policy import Policy
 from .metrics import MetricsFile
-from .policy_file import POLICY_FILE, save_policy
+from .policy_file import POLICY_FILE, load_policy, save_policy
 from .storage import load_json, load_tensors, save_json, save_tensors
 
-_LOCK = ".lock"
+_LOCK = ".modbot.lock"
 _PACKAGES = ("torchrl-modbot", "torch", "torchrl", "mujoco")
 
 
@@ -25,6 +25,7 @@ class RunFolder:
         self.metrics = MetricsFile(self.path / "metrics.csv")
         self._settings = self.path / "run.json"
         self._bodies = self.path / "bodies.json"
+        self._start = self.path / "start.safetensors"
         self._checkpoint = self.path / "checkpoint.safetensors"
 
     @property
@@ -37,8 +38,8 @@ class RunFolder:
             raise FileExistsError(
                 f"{self.path} already holds a run: pass --resume to continue it, or another --out"
             )
-        ours = {_LOCK, f"{self._settings.name}.partial"}
-        if self.path.exists() and {file.name for file in self.path.iterdir()} - ours:
+        # A lock with no settings is left by a run that was killed before it began.
+        if self.path.exists() and any(self.path.iterdir()) and not (self.path / _LOCK).exists():
             raise FileExistsError(f"{self.path} is not empty: pass a new or empty folder as --out")
 
     @contextlib.contextmanager
@@ -52,26 +53,37 @@ class RunFolder:
         with lock:
             yield
 
-    def save_settings(self, config: Mapping[str, Any]) -> None:
+    def create(self, bodies: Sequence[BodySpec], start: Policy | None) -> None:
+        """Store what a new run starts from, so that resuming needs no other file."""
+        self.require_vacant()  # again, now that no other process can start here
+        save_json(self._bodies, {"bodies": [body.to_dict() for body in bodies]}, indent=None)
+        if start is None:
+            self._start.unlink(missing_ok=True)
+        else:
+            save_policy(start, self._start)
+
+    def load_bodies(self) -> list[BodySpec]:
+        return [BodySpec.from_dict(body) for body in load_json(self._bodies)["bodies"]]
+
+    def load_start(self) -> Policy | None:
+        return load_policy(self._start) if self._start.exists() else None
+
+    def save_settings(self, config: Mapping[str, Any], option_names: Sequence[str]) -> None:
+        versions = {package: version(package) for package in _PACKAGES}
         save_json(
-            self._settings, {"config": config, "versions": {p: version(p) for p in _PACKAGES}}
+            self._settings, {"config": config, "env_options": option_names, "versions": versions}
         )
 
     def load_settings(self) -> dict[str, Any]:
         return load_json(self._settings)["config"]
 
-    def save_bodies(self, bodies: Sequence[BodySpec]) -> None:
-        save_json(self._bodies, {"bodies": [body.to_dict() for body in bodies]}, indent=None)
-
-    def load_bodies(self) -> list[BodySpec] | None:
-        if not self._bodies.exists():
-            return None
-        return [BodySpec.from_dict(body) for body in load_json(self._bodies)["bodies"]]
+    def load_option_names(self) -> list[str]:
+        return load_json(self._settings)["env_options"]
 
     def save_checkpoint(
         self, state: TensorDict, progress: Mapping[str, Any], policy: Policy
     ) -> None:
-        save_tensors(self._checkpoint, state.flatten_keys("|").to_dict(), progress)
+        save_tensors(self._checkpoint, dict(state.flatten_keys("|").items()), progress)
         save_policy(policy, self.path / POLICY_FILE)
 
     def load_checkpoint(self) -> tuple[TensorDict, dict[str, Any]] | None:

@@ -11,6 +11,8 @@ from ..policies.policy import Policy
 from .storage import load_tensors, save_tensors
 
 POLICY_FILE = "policy.safetensors"
+SHIPPED = ("generalist", "sim2real")
+_SHIPPED_FOLDER = Path(__file__).parents[1] / "assets" / "policies"
 
 
 def save_policy(policy: Policy, path: str | Path) -> None:
@@ -18,9 +20,14 @@ def save_policy(policy: Policy, path: str | Path) -> None:
     save_tensors(Path(path), policy.state_dict(), header)
 
 
-def load_policy(run: str | Path, device: torch.device | str = "cpu") -> Policy:
-    """Load the deterministic policy of a run folder, or from a policy file."""
-    path = Path(run)
+def load_policy(run: str | Path | None = None, device: torch.device | str = "cpu") -> Policy:
+    """Load the deterministic policy of a run folder or a policy file.
+
+    By default, the shipped generalist. The shipped policies also go by the names in `SHIPPED`.
+    """
+    path = Path("generalist" if run is None else run)
+    if run is None or (run in SHIPPED and not path.exists()):
+        path = _SHIPPED_FOLDER / f"{path}.safetensors"
     file = path / POLICY_FILE if path.is_dir() else path
     if not file.is_file():
         raise FileNotFoundError(f"{path} is neither a run with a {POLICY_FILE} nor a policy file")

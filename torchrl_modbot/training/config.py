@@ -1,60 +1,117 @@
 """The settings of a run. Free of torch, so that `modbot --help` is quick."""
 
-from dataclasses import dataclass, field
-from typing import Literal
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
 
 from .. import checks
 from ..policies.config import NetworkConfig
+
+MAX_BATCH = 1 << 24  # samples between updates
 
 
 @dataclass(frozen=True)
 class PPOConfig:
     num_envs: int = 1024
-    horizon: int = 24
+    horizon: int = 16
     """Steps of each env between updates."""
     epochs: int = 1
-    minibatches: int = 8
+    minibatches: int = 4
     learning_rate: float = 3e-3
-    """At the start; it falls linearly to zero."""
+    """Adam's, at the start."""
+    muon_rate: float = 0.01
+    """Muon's, for the hidden layers; 0 leaves them to Adam."""
+    rate_halving_steps: int = 4_000_000
+    """The rates fall as 1 / (1 + steps / this)."""
+    averaging: float = 0.03
+    """The policy averages the weights over about this share of the run so far."""
     discount: float = 0.97
     gae_lambda: float = 0.9
     clip: float = 0.2
     entropy_weight: float = 0.0
     initial_std: float = 0.4
-    optimiser: str = "adam"
-    muon_rate: float = 0.01
+    mirror: bool = False
+    """Also learn from each sample's left-right reflection."""
+    critic: NetworkConfig = NetworkConfig("mlp", 128, 2)
 
     def __post_init__(self) -> None:
-        for name in ("num_envs", "horizon", "epochs"):
+        for name in ("num_envs", "horizon", "epochs", "rate_halving_steps"):
             checks.integer(name, getattr(self, name), 1)
-        checks.integer("minibatches", self.minibatches, 1, self.num_envs * self.horizon // 2)
+        batch = checks.integer("num_envs x horizon", self.num_envs * self.horizon, 2, MAX_BATCH)
+        checks.integer("minibatches", self.minibatches, 1, batch)
         checks.number("discount", self.discount, 0, 0.9999)
-        for name in ("learning_rate", "gae_lambda", "clip", "entropy_weight"):
+        for name in (
+            "learning_rate",
+            "muon_rate",
+            "averaging",
+            "gae_lambda",
+            "clip",
+            "entropy_weight",
+        ):
             checks.number(name, getattr(self, name), 0, 1)
         checks.number("initial_std", self.initial_std, 0.001, 10)
+        checks.one_of("critic kind", self.critic.kind, ("mlp",))
 
 
 @dataclass(frozen=True)
 class TrainConfig:
-    """What a run learns, and how. A resumed run keeps these."""
+    """What a run learns, and how. A resumed run keeps all of these but `steps`."""
 
     steps: int = 20_000_000
     """Env steps in all, rounded down to whole iterations (at least one)."""
     seed: int = 0
     algo: Literal["ppo"] = "ppo"
     backend: str = "fused"
-    """The physics that training runs on."""
+    """The physics to train on: fused, mujoco, mjx or mujoco-torch."""
     device: str = "cpu"
-    bodies: int = 1000
+    preset: Literal["default", "sim2real"] = "default"
+    """sim2real adds noise, latency, history, randomisation and gait rewards."""
+    pool: int = 1000
     """How many sampled bodies to train on."""
+    body: str | None = None
+    """Train a specialist on this one body instead: a name or a file."""
+    blind: bool = False
+    """Hide the morphology vector from the policy."""
+    init: str | None = None
+    """Fine-tune the policy of this run, or a shipped one by name. Its network is kept."""
     eval_bodies: int = 64
     """How many unseen bodies the final policy is scored on, on C MuJoCo; 0 for none."""
-    network: NetworkConfig = field(default_factory=NetworkConfig)
-    ppo: PPOConfig = field(default_factory=PPOConfig)
+    network: NetworkConfig = NetworkConfig()
+    ppo: PPOConfig = PPOConfig()
 
     def __post_init__(self) -> None:
         checks.integer("steps", self.steps, 1)
         checks.integer("seed", self.seed, 0, 2**32 - 1)
         checks.one_of("algo", self.algo, ("ppo",))
-        checks.integer("bodies", self.bodies, 1)
+        checks.integer("pool", self.pool, 1)
         checks.integer("eval_bodies", self.eval_bodies, 0, 100_000)
+
+    @classmethod
+    def from_dict(cls, values: Mapping[str, Any]) -> TrainConfig:
+        """The inverse of `dataclasses.asdict`."""
+        return _replace(cls(), values)
+
+
+def differences(ours: Any, theirs: Any, prefix: str = "") -> dict[str, tuple[Any, Any]]:
+    """The settings on which two configs disagree, by their dotted names."""
+    found = {}
+    for name, value in vars(ours).items():
+        other = getattr(theirs, name)
+        if dataclasses.is_dataclass(value):
+            found |= differences(value, other, f"{prefix}{name}.")
+        elif value != other:
+            found[prefix + name] = value, other
+    return found
+
+
+def _replace(config: Any, values: Mapping[str, Any]) -> Any:
+    for name in values:
+        checks.one_of("setting", name, vars(config))
+    changes = {
+        name: _replace(getattr(config, name), x) if isinstance(x, Mapping) else x
+        for name, x in values.items()
+    }
+    return dataclasses.replace(config, **changes)

@@ -11,7 +11,7 @@ from ..policies.policy import Policy
 
 class Learner(ABC):
     policy: Policy
-    """The deterministic controller, which shares its weights with the explorer."""
+    """The deterministic controller so far."""
     explorer: nn.Module
     """Acts in the collector."""
     horizon: int
@@ -21,8 +21,8 @@ class Learner(ABC):
     optimisers: list[torch.optim.Optimizer]
 
     @abstractmethod
-    def update(self, batch: TensorDictBase, progress: float) -> dict[str, float]:
-        """Learn from a batch (envs, horizon) when `progress` of the run is done; return metrics."""
+    def update(self, batch: TensorDictBase, iteration: int) -> dict[str, float]:
+        """Learn from batch number `iteration`, of shape (envs, horizon); return metrics."""
 
     def state(self) -> TensorDict:
         """All that `restore` needs to go on exactly."""

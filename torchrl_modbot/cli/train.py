@@ -1,0 +1,45 @@
+"""modbot train"""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Literal
+
+import tyro
+
+from ..training.config import TrainConfig
+
+
+@dataclass(frozen=True)
+class Options:
+    """Train a policy, and score it on bodies that it has never seen."""
+
+    out: Path
+    """The run's folder. An existing run is never overwritten."""
+    config: Annotated[TrainConfig, tyro.conf.arg(name="")] = TrainConfig()
+    resume: bool = False
+    """Go on from the last checkpoint in --out, with the run's own settings."""
+    logger: Literal["tensorboard", "wandb"] | None = None
+    """Where to log beside metrics.csv."""
+    checkpoint_seconds: float = 20.0
+
+
+def main(arguments: list[str]) -> None:
+    options = tyro.cli(Options, args=arguments, prog="modbot train")
+
+    from ..evaluation.tables import print_summary
+    from ..training.run import stored_config, train
+
+    if options.resume:  # again, so that only the settings that were typed can conflict
+        stored = Options(options.out, stored_config(options.out))
+        options = tyro.cli(Options, args=arguments, default=stored)
+    result = train(
+        options.out,
+        options.config,
+        resume=options.resume,
+        logger=options.logger,
+        checkpoint_seconds=options.checkpoint_seconds,
+    )
+    if result.scores:
+        bodies = options.config.body or f"{options.config.eval_bodies} unseen bodies"
+        print_summary(result.scores, f"After {result.steps:,} steps: {bodies}, on C MuJoCo")
+    print(f"The run is in {options.out}")

@@ -1,0 +1,62 @@
+"""Where metrics go while a run trains: the terminal, and TensorBoard or W&B on request."""
+
+import contextlib
+import importlib.util
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import Literal
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+from torchrl.record.loggers import get_logger
+
+from .. import checks
+
+LoggerName = Literal["tensorboard", "wandb"]
+Report = Callable[[Mapping[str, float]], None]
+
+_LINES_PER_RUN = 10  # where the output is a file and cannot be redrawn
+_STATUS = "{steps:,} steps, {steps_per_second:,.0f}/s, reward {reward:.3f}, error {velocity_error:.3f} m/s"
+
+
+@contextlib.contextmanager
+def progress_bar(total_steps: int, done_steps: int, show: bool) -> Iterator[Report]:
+    console = Console(stderr=True, quiet=not show)
+    columns = (
+        BarColumn(12),
+        TaskProgressColumn(),
+        TimeRemainingColumn(),
+        TextColumn("{task.description}"),
+    )
+    with Progress(
+        *columns, console=console, refresh_per_second=2, disable=not console.is_terminal
+    ) as bar:
+        task, lines = bar.add_task("starting", total=total_steps, completed=done_steps), 0
+
+        def report(row: Mapping[str, float]) -> None:
+            nonlocal lines
+            status, due = _STATUS.format(**row), int(_LINES_PER_RUN * row["steps"] / total_steps)
+            bar.update(task, completed=row["steps"], description=status)
+            if not console.is_terminal and due > lines:
+                console.print(status)
+                lines = due
+
+        yield report
+
+
+def require_logger(name: LoggerName | None) -> None:
+    checks.one_of("logger", name, (None, "tensorboard", "wandb"))
+    if name is not None and importlib.util.find_spec(name) is None:
+        raise ModuleNotFoundError(f'logging to {name} needs: pip install ".[{name}]"')
+
+
+@contextlib.contextmanager
+def external_logger(name: LoggerName | None, folder: Path) -> Iterator[Report]:
+    if name is None:
+        yield lambda row: None
+        return
+    logger = get_logger(name, str(folder / name), folder.name)
+    try:
+        yield lambda row: logger.log_metrics(dict(row), step=int(row["steps"]))
+    finally:
+        logger.experiment.finish() if name == "wandb" else logger.experiment.close()
