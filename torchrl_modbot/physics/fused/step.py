@@ -5,9 +5,12 @@ from .constraints import add_contacts, add_limits
 from .dynamics import add_leg_force, add_leg_mass, start_with_torso
 from .integrator import integrate
 from .kinematics import leg_pose
-from .language.numbers import ZERO, Real, inline, routine
+from .language.numbers import ZERO, Real, inline, literal, routine
 from .layout import Model, State, Work
 from .solver import solve
+
+# Contacts chatter, so a share of the last acceleration is a better start than all of it.
+WARM_START = literal(0.5)
 
 
 @routine
@@ -28,10 +31,13 @@ def step(model: Model, state: State, work: Work, legs: int, substeps: int) -> No
 def _set_up(model: Model, state: State, work: Work, legs: int) -> int:
     """Fill `work` with the problem to solve; return the `groups` of rows in use."""
     work.rotation = rotation_matrix(state.orientation)
+    state.acceleration *= WARM_START
     torso = start_with_torso(model, state, work)
     groups = 0
     for index in range(legs):
         leg_model, joints, leg = model.legs[index], state.legs[index], work.legs[index]
+        for j in range(3):
+            joints[j].acceleration *= WARM_START
         pose = leg_pose(leg_model, joints, work.rotation)
         add_leg_mass(leg_model, pose, leg, work)
         add_leg_force(leg_model, joints, pose, torso, leg, work)
