@@ -4,7 +4,7 @@ import math
 
 import torch
 from torch import Tensor
-from torch.distributions import Distribution
+from torch.distributions import Categorical, Distribution, TanhTransform
 
 _LOG_SQRT_2PI = 0.5 * math.log(2 * math.pi)
 
@@ -38,3 +38,40 @@ class MaskedNormal(Distribution):
 
     def entropy(self) -> Tensor:
         return (self.mask * (self.log_scale + _LOG_SQRT_2PI + 0.5)).sum(-1)
+
+
+class MaskedTanhNormal(Distribution):
+    """The tanh of a `MaskedNormal`."""
+
+    has_rsample = True
+
+    def __init__(self, loc: Tensor, log_scale: Tensor, mask: Tensor) -> None:
+        super().__init__(loc.shape[:-1], loc.shape[-1:], validate_args=False)
+        self._normal = MaskedNormal(loc, log_scale, mask)
+        self._tanh = TanhTransform(cache_size=1)  # so a saturated sample has a finite inverse
+
+    @property
+    def deterministic_sample(self) -> Tensor:
+        return self._normal.mean.tanh()
+
+    def rsample(self, sample_shape: torch.Size | list[int] | tuple[int, ...] = ()) -> Tensor:
+        return self._tanh(self._normal.rsample(sample_shape))
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        before = self._tanh.inv(value)
+        stretch = self._tanh.log_abs_det_jacobian(before, value) * self._normal.mask
+        return self._normal.log_prob(before) - stretch.sum(-1)
+
+
+class MaskedCategorical(Categorical):
+    """A choice for each agent, of which only those with `mask` (..., 1) of 1 count."""
+
+    def __init__(self, logits: Tensor, mask: Tensor) -> None:
+        super().__init__(logits=logits, validate_args=False)
+        self._present = mask.squeeze(-1)
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        return super().log_prob(value) * self._present
+
+    def entropy(self) -> Tensor:
+        return super().entropy() * self._present

@@ -5,13 +5,19 @@ from abc import ABC, abstractmethod
 import torch
 from tensordict import TensorDict, TensorDictBase
 from torch import nn
+from torchrl.collectors import Collector
+from torchrl.envs import EnvBase
 
 from ..policies.policy import Policy
+
+MAX_GRADIENT_NORM = 1.0
 
 
 class Learner(ABC):
     policy: Policy
     """The deterministic controller so far."""
+    env: EnvBase
+    """Where the batches come from: the run's env, or a view of it."""
     explorer: nn.Module
     """Acts in the collector."""
     horizon: int
@@ -23,6 +29,18 @@ class Learner(ABC):
     @abstractmethod
     def update(self, batch: TensorDictBase, iteration: int) -> dict[str, float]:
         """Learn from batch number `iteration`, of shape (envs, horizon); return metrics."""
+
+    def collector(self) -> Collector:
+        """An endless source of batches for `update`. Each overwrites the one before."""
+        return Collector(
+            self.env,
+            self.explorer,
+            frames_per_batch=self.env.batch_size.numel() * self.horizon,
+            trust_policy=True,
+            track_traj_ids=False,
+            return_same_td=True,
+            auto_register_policy_transforms=False,
+        )
 
     def state(self) -> TensorDict:
         """All that `restore` needs to go on exactly."""
@@ -41,6 +59,30 @@ class Learner(ABC):
             stored[number]["state"][parameter] = values.to_dict()
         for optimiser, contents in zip(self.optimisers, stored, strict=True):
             optimiser.load_state_dict(contents)
+
+    def _decay_rates(self, steps: int, halving_steps: int) -> None:
+        # The schedule does not depend on the run's length, so a run can be extended exactly.
+        decay = 1 / (1 + steps / halving_steps)
+        for optimiser in self.optimisers:
+            optimiser.param_groups[0]["lr"] = optimiser.defaults["lr"] * decay
+
+    def _descend(self, losses: TensorDictBase, *networks: nn.Module) -> None:
+        """One step on the sum of a TorchRL loss's terms, with each network's gradient clipped."""
+        self.modules.zero_grad()
+        sum(x for key, x in losses.items() if key.startswith("loss_")).backward()
+        for network in networks:
+            nn.utils.clip_grad_norm_(network.parameters(), MAX_GRADIENT_NORM, foreach=True)
+        for optimiser in self.optimisers:
+            optimiser.step()
+
+
+@torch.no_grad()
+def follow(average: nn.Module, latest: nn.Module, memory: float) -> None:
+    """Keep a mean of about `memory` recent weights, which removes most of the gradient's noise."""
+    for mean, weights in zip(average.parameters(), latest.parameters(), strict=True):
+        mean.lerp_(weights, 1 / (1 + memory))
+    for kept, statistics in zip(average.buffers(), latest.buffers(), strict=True):
+        kept.copy_(statistics)
 
 
 def layer_dtype(device: torch.device) -> torch.dtype:

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 import torch
 from tensordict import TensorDict, TensorDictBase
 from torchrl.checkpoint import StopOnSignal
-from torchrl.collectors import Collector
 
 from ..envs.modbot import ModBotEnv
 from ..runs.folder import RunFolder
@@ -23,15 +22,7 @@ class Training:
         self.batch_steps = env.num_envs * learner.horizon
         self.iteration, self.seconds = 0, 0.0
         self._visited = torch.zeros(len(env.bodies), dtype=torch.bool, device=env.device)
-        self._collector = Collector(
-            env,
-            learner.explorer,
-            frames_per_batch=self.batch_steps,
-            trust_policy=True,
-            track_traj_ids=False,
-            return_same_td=True,
-            auto_register_policy_transforms=False,
-        )
+        self._collector = learner.collector()
         checkpoint = folder.load_checkpoint()
         if checkpoint is None:
             self._collector.reset(state=self._staggered_start())

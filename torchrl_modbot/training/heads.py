@@ -1,0 +1,84 @@
+"""What turns a network's outputs into values or into a distribution over actions."""
+
+import math
+from abc import ABC, abstractmethod
+
+import torch
+from tensordict.nn import InteractionType, TensorDictModule
+from torch import Tensor, nn
+from torch.distributions import Distribution
+from torchrl.modules import ProbabilisticActor
+
+from ..policies.distributions import MaskedCategorical, MaskedNormal, MaskedTanhNormal
+from ..policies.networks import Network
+
+
+class Decoder(nn.Module):
+    """Runs a network's layers in its features' dtype, on float32 weights; returns float32."""
+
+    def __init__(self, network: Network) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, features: Tensor) -> Tensor:
+        low = features.dtype == torch.bfloat16
+        with torch.autocast(features.device.type, torch.bfloat16, enabled=low):
+            return self.network.decode(features).float()
+
+
+class Head(nn.Module, ABC):
+    """Maps features to the arguments of a `distribution`, which are named by `outputs`."""
+
+    distribution: type[Distribution]
+    outputs: tuple[str, ...]
+
+    def __init__(self, network: Network) -> None:
+        super().__init__()
+        self.decoder = Decoder(network)
+
+    def actor(self, mask_key: str) -> ProbabilisticActor:
+        """Reads "features" and `mask_key`; writes "action" and "action_log_prob"."""
+        return ProbabilisticActor(
+            TensorDictModule(self, ["features"], list(self.outputs)),
+            in_keys={name: name for name in self.outputs} | {"mask": mask_key},
+            distribution_class=self.distribution,
+            return_log_prob=True,
+            default_interaction_type=InteractionType.RANDOM,
+        )
+
+    @abstractmethod
+    def metrics(self) -> dict[str, float]:
+        """What the head adds to the log."""
+
+
+class Gaussian(Head):
+    """The mean action, and `size` learnt standard deviations that repeat along it: one per joint."""
+
+    distribution, outputs = MaskedNormal, ("loc", "log_scale")
+
+    def __init__(self, network: Network, size: int, initial_std: float) -> None:
+        super().__init__(network)
+        self.log_scale = nn.Parameter(torch.full((size,), math.log(initial_std)))
+
+    def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
+        loc = self.decoder(features)
+        return loc, self.log_scale.repeat(loc.shape[-1] // len(self.log_scale)).expand_as(loc)
+
+    def metrics(self) -> dict[str, float]:
+        return {"action_std": self.log_scale.exp().mean().item()}
+
+
+class SquashedGaussian(Gaussian):
+    distribution = MaskedTanhNormal
+
+
+class Logits(Head):
+    """For an agent that picks one of several actions."""
+
+    distribution, outputs = MaskedCategorical, ("logits",)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return self.decoder(features)
+
+    def metrics(self) -> dict[str, float]:
+        return {}
