@@ -13,7 +13,7 @@ from .episodes import Episodes
 
 
 class Simulation:
-    """Also serves as the `_backend` that TorchRL's task classes read."""
+    """Also serves as the `_backend` from which TorchRL makes an env's specs."""
 
     def __init__(self, backend: Backend[Any]) -> None:
         self.backend = backend

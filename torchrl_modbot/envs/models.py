@@ -1,0 +1,87 @@
+"""Loads the models of a user's task, from files or URLs."""
+
+import re
+import time
+import urllib.request
+from collections.abc import Callable, Sequence
+from http.client import HTTPException
+from operator import attrgetter
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import mujoco
+
+Source = str | PathLike[str]
+
+MAX_XML_BYTES = 16 << 20
+URL_TIMEOUT = 30.0  # s
+
+_SHARED = ("nq", "nv", "nu", "na", "nbody", "njnt", "ngeom", "nsite", "ncam", "opt.timestep")
+
+
+def load_models(
+    source: Source | Sequence[Source], patch: Callable[[str], str], limit: int
+) -> list[mujoco.MjModel]:
+    """Compile one source, or up to `limit` of a list, after `patch` has edited its text."""
+    sources = source[:limit] if isinstance(source, list | tuple) else [source]
+    models = [_load(each, patch) for each in sources]
+    check_alike(models)
+    return models
+
+
+def check_alike(models: Sequence[mujoco.MjModel]) -> None:
+    """Refuse models that cannot share a batch."""
+    if not models:
+        raise ValueError("there must be at least one model")
+    for index, model in enumerate(models):
+        if not isinstance(model, mujoco.MjModel):
+            raise TypeError(f"models must be mujoco.MjModel objects, got {type(model).__name__}")
+        for name in _SHARED:
+            own, first = map(attrgetter(name), (model, models[0]))
+            if own != first:
+                raise ValueError(
+                    f"the models of a batch may differ only in their numbers: {name} is {own} "
+                    f"in model {index} and {first} in model 0"
+                )
+
+
+def _load(source: Any, patch: Callable[[str], str]) -> mujoco.MjModel:
+    if not isinstance(source, str | PathLike):
+        raise TypeError(f"xml_path must be a path or a URL, got {type(source).__name__}")
+    if str(source).lower().startswith(("http://", "https://")):
+        return mujoco.MjModel.from_xml_string(patch(_download(str(source))))
+    path = Path(source).expanduser().resolve()
+    if not path.is_file():
+        raise FileNotFoundError(f"xml_path must be a file or an http(s) URL; no file at {path}")
+    _check_size(path.stat().st_size, path)
+    # Under the file's own name, so that includes and meshes resolve from its folder.
+    xml = patch(path.read_text("utf-8-sig"))
+    return mujoco.MjModel.from_xml_path(str(path), {path.name: xml.encode()})
+
+
+def _download(url: str) -> str:
+    deadline, body = time.monotonic() + URL_TIMEOUT, bytearray()
+    try:
+        with urllib.request.urlopen(url, timeout=URL_TIMEOUT) as response:
+            _check_size(response.length or 0, url)
+            while chunk := response.read1(1 << 16):
+                body += chunk
+                _check_size(len(body), url)
+                if time.monotonic() > deadline:  # `timeout` bounds only the wait for each chunk
+                    raise TimeoutError("timed out")
+    except (OSError, HTTPException) as error:
+        raise OSError(f"could not download {url}: {error}") from error
+    xml = body.decode("utf-8-sig")
+    # MuJoCo would look for such a file on this machine.
+    if re.search(r"\sfile\w*\s*=", xml):
+        raise ValueError(
+            f"a model at a URL must be self-contained, and {url} names other files; "
+            "download its folder and pass the path"
+        )
+    return xml
+
+
+def _check_size(size: int, source: Source) -> None:
+    if size > MAX_XML_BYTES:
+        raise ValueError(f"{source} is larger than the limit of {MAX_XML_BYTES >> 20} MiB of XML")

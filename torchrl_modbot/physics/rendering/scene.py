@@ -1,0 +1,150 @@
+"""Arranges what one frame shows: the model, the stage around it, and the camera."""
+
+import math
+from importlib import resources
+
+import mujoco
+import numpy as np
+from numpy.typing import NDArray
+
+from ... import checks
+
+CameraId = int | str
+Colour = tuple[float, float, float]
+
+# Azimuth and elevation in degrees. They move with the robot and never turn with it.
+FOLLOWING_CAMERAS = {"follow": (125, -24), "follow_side": (90, -8), "follow_top": (90, -90)}
+_MARGIN = 1.15  # around the robot's bounding sphere
+_UNPAINTED = (0.5, 0.5, 0.5, 1.0)  # MuJoCo's default colour
+_TRUNK, _LIMBS = (0.98, 0.5, 0.1, 1), ((0.17, 0.19, 0.24, 1), (0.96, 0.96, 0.94, 1))
+
+
+def camera_index(model: mujoco.MjModel, camera: CameraId) -> int:
+    """Cameras are numbered with the model's own first, then the following ones."""
+    names = [*(model.camera(i).name for i in range(model.ncam)), *FOLLOWING_CAMERAS]
+    if isinstance(camera, str):
+        checks.one_of("camera_id", camera, [name for name in names if name])
+        return names.index(camera)
+    return checks.integer("camera_id", camera, 0, len(names) - 1)
+
+
+class Scene:
+    """After `arrange`, `view` lists what to draw, and `assets` has its textures and meshes.
+
+    A model of bare shapes stands on the stage of assets/scene.xml, so that any number of bodies
+    share one set of GL resources. Any other model is drawn as its own XML describes it.
+    """
+
+    def __init__(self, template: mujoco.MjModel, background: Colour | None) -> None:
+        self._radius = _radius(template)
+        self.stage = self.assets = _stage(self._radius, background)
+        parts = template.ngeom + template.nsite + template.nwrap + template.nflex + template.nskin
+        self.view = mujoco.MjvScene(template, 100 + 10 * parts)  # a part may take several shapes
+        self._stage_data = mujoco.MjData(self.stage)
+        mujoco.mj_forward(self.stage, self._stage_data)
+        self._options, self._no_drag = mujoco.MjvOption(), mujoco.MjvPerturb()
+        self._options.flags[mujoco.mjtVisFlag.mjVIS_RANGEFINDER] = False
+
+    def arrange(
+        self, model: mujoco.MjModel, data: mujoco.MjData, camera_index: int, aspect: float
+    ) -> None:
+        """`data` holds the kinematics of `model`; `aspect` is the frame's width over its height."""
+        for stage in (mujoco.mj_comPos, mujoco.mj_camlight, mujoco.mj_flex, mujoco.mj_tendon):
+            stage(model, data)
+        centre = data.subtree_com[_robot(model)]
+        camera = self._camera(model, camera_index, centre, aspect)
+        staged = _fits_stage(model)
+        self.assets = self.stage if staged else model
+        self.view.flags[mujoco.mjtRndFlag.mjRND_FOG] = staged
+        everything = mujoco.mjtCatBit.mjCAT_ALL
+        if not staged:
+            mujoco.mjv_updateScene(model, data, self._options, None, camera, everything, self.view)
+            return
+        self.view.ngeom = 0
+        self._move_stage(centre)
+        if _planes(model).any():
+            stage = self.stage, self._stage_data
+            mujoco.mjv_addGeoms(*stage, self._options, self._no_drag, everything, self.view)
+            self.view.geoms[0].castshadow = False  # or it speckles itself
+        first = self.view.ngeom
+        mujoco.mjv_addGeoms(model, data, self._options, self._no_drag, everything, self.view)
+        for geom in self.view.geoms[first : self.view.ngeom]:
+            _restyle(model, geom)
+        mujoco.mjv_makeLights(self.stage, self._stage_data, self.view)
+        mujoco.mjv_updateCamera(model, data, camera, self.view)
+
+    def _camera(
+        self, model: mujoco.MjModel, index: int, centre: NDArray[np.float64], aspect: float
+    ) -> mujoco.MjvCamera:
+        camera = mujoco.MjvCamera()
+        if index < model.ncam:
+            camera.type, camera.fixedcamid = mujoco.mjtCamera.mjCAMERA_FIXED, index
+            return camera
+        camera.azimuth, camera.elevation = list(FOLLOWING_CAMERAS.values())[index - model.ncam]
+        camera.lookat = centre
+        # Never nearer than for the template, so that a small body looks small.
+        radius = _MARGIN * max(self._radius, _radius(model))
+        half_angle = math.atan(math.tan(math.radians(model.vis.global_.fovy) / 2) * min(aspect, 1))
+        camera.distance = radius / math.sin(half_angle)
+        return camera
+
+    def _move_stage(self, centre: NDArray[np.float64]) -> None:
+        """Keep the stage under the robot. The floor moves by whole tiles, so it looks still."""
+        period = 2 * self.stage.geom_size[0, :2] / self.stage.mat_texrepeat[0]
+        self._stage_data.geom_xpos[0, :2] = np.round(centre[:2] / period) * period
+        self._stage_data.light_xpos[:] = self.stage.light_pos + centre
+
+
+def _stage(scale: float, background: Colour | None) -> mujoco.MjModel:
+    xml = resources.files("torchrl_modbot").joinpath("assets/scene.xml").read_text("utf-8")
+    spec = mujoco.MjSpec.from_string(xml)
+    spec.stat.extent = scale
+    spec.geom("floor").size *= scale
+    spec.light("sun").pos *= scale
+    if background is not None:
+        sky = spec.texture("sky")
+        sky.rgb1 = sky.rgb2 = spec.visual.rgba.fog[:3] = background
+    return spec.compile()
+
+
+def _planes(model: mujoco.MjModel) -> NDArray[np.bool_]:
+    return model.geom_type == mujoco.mjtGeom.mjGEOM_PLANE
+
+
+def _fits_stage(model: mujoco.MjModel) -> bool:
+    """Whether `model` has no assets of its own, and no plane but the ground at z = 0."""
+    planes = _planes(model)
+    is_ground = not (
+        model.geom_bodyid[planes].any()
+        or model.geom_pos[planes, 2].any()
+        or model.geom_quat[planes, 1:3].any()
+    )
+    return is_ground and not (
+        model.ntex or model.nmesh or model.nhfield or model.nskin or model.nflex
+    )
+
+
+def _robot(model: mujoco.MjModel) -> int:
+    """The root body of the tree with the most degrees of freedom."""
+    return int(np.bincount(model.body_rootid[model.dof_bodyid], minlength=1).argmax())
+
+
+def _radius(model: mujoco.MjModel) -> float:
+    """Of a sphere around the robot's centre of mass that holds it at `qpos0`, m."""
+    data, root = mujoco.MjData(model), _robot(model)
+    mujoco.mj_kinematics(model, data)
+    mujoco.mj_comPos(model, data)
+    reach = np.linalg.norm(data.geom_xpos - data.subtree_com[root], axis=1) + model.geom_rbound
+    return float(reach[model.body_rootid[model.geom_bodyid] == root].max(initial=0.01))
+
+
+def _restyle(model: mujoco.MjModel, geom: mujoco.MjvGeom) -> None:
+    """Hide the model's floor, and colour unpainted parts by their depth in the tree."""
+    geom.matid = -1  # it would name one of the stage's materials
+    if geom.type == mujoco.mjtGeom.mjGEOM_PLANE:
+        geom.type = mujoco.mjtGeom.mjGEOM_NONE
+    elif geom.objtype == mujoco.mjtObj.mjOBJ_GEOM and tuple(geom.rgba) == _UNPAINTED:
+        body, depth = model.geom_bodyid[geom.objid], 0
+        while body:
+            body, depth = model.body_parentid[body], depth + 1
+        geom.rgba = _TRUNK if depth == 1 else _LIMBS[depth % 2]
