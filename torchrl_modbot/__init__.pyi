@@ -5,6 +5,8 @@ from .body import LegSpec as LegSpec
 from .body import sample_bodies as sample_bodies
 from .envs.modbot import ModBotEnv as ModBotEnv
 from .envs.mujoco import MujocoEnv as MujocoEnv
+from .envs.observation_transform import ObservationTransform as ObservationTransform
+from .envs.presets import preset_options as preset_options
 from .envs.stock import AntEnv as AntEnv
 from .envs.stock import HopperEnv as HopperEnv
 from .envs.stock import HumanoidEnv as HumanoidEnv
@@ -12,6 +14,7 @@ from .envs.stock import SatelliteEnv as SatelliteEnv
 from .envs.stock import Walker2dEnv as Walker2dEnv
 from .runs.policy_file import load_policy as load_policy
 from .task import CommandRanges as CommandRanges
+from .task import Randomisation as Randomisation
 from .task import RewardTerm as RewardTerm
 from .training.config import TrainConfig as TrainConfig
 from .training.run import train as train

@@ -11,21 +11,22 @@ from torchrl.data import Composite, Unbounded
 
 from .. import checks
 from ..body import TEST_SET, BodySpec, sample_bodies
-from ..body.hardware import NUM_JOINTS, SUBSTEPS
+from ..body.hardware import SUBSTEPS
 from ..observations import ObservationManager, default_observations
 from ..observations.config import Observations
 from ..task.actions import ServoActions
 from ..task.commands import Command, CommandRanges, Commands
-from ..task.morphology import Morphology
 from ..task.random import Random, seed_keys
-from ..task.resets import JOINT_NOISE, starting_qpos
+from ..task.randomisation import Randomisation
+from ..task.resets import JOINT_NOISE
 from ..task.rewards import RewardChanges, Rewards
 from ..task.state import RobotState
 from ..task.terminations import has_fallen
 from .episodes import Episodes
 from .mujoco import MujocoEnv
-from .pool import BodyPool, as_pool, compile_body
-from .snapshots import read_snapshot, tidy_robot_state
+from .pool import as_pool, compile_body
+from .robots import Robots
+from .snapshots import read_snapshot
 
 DEFAULT_POOL_SIZE = 1000
 _FLAGS = ("done", "terminated", "truncated")
@@ -42,6 +43,7 @@ class ModBotEnv(MujocoEnv):
         rewards: changes to the reward terms, by name: a weight, a `RewardTerm`, or None.
         report_rewards: adds each weighted term to the output, under `("reward_terms", name)`.
         observations: named groups of terms, each a key of the output.
+        randomisation: the faults to draw at each reset, and pushes; by default none.
         kwargs: as for `MujocoEnv`: `backend`, `num_envs`, `device`, `num_threads`, ...
     """
 
@@ -58,6 +60,7 @@ class ModBotEnv(MujocoEnv):
         rewards: RewardChanges | None = None,
         report_rewards: bool = False,
         observations: Observations | None = None,
+        randomisation: Randomisation | None = None,
         seed: int | None = None,
         **kwargs: Any,
     ) -> None:
@@ -69,33 +72,30 @@ class ModBotEnv(MujocoEnv):
         self._actions = ServoActions(dtype, device)
         self._commands = Commands(commands or CommandRanges(), count, dtype, device)
         self._commands.pin(command)
-        self._pool = BodyPool(as_pool(bodies), self._backend.backend, dtype)
+        self._robots = Robots(self._backend, as_pool(bodies), randomisation, dtype)
+        self._episodes = episodes = self._backend.episodes
+        self._morphology = self._robots.morphology
         self._all = torch.arange(count, device=device)
         self._divergences = torch.zeros_like(self._all)
 
-        self._episodes = episodes = self._backend.episodes
-        episodes["body"] = self._pool.deal(count)
-        episodes["command"] = torch.zeros(count, 3, dtype=dtype, device=device)
-        episodes["last_action"] = torch.zeros(count, NUM_JOINTS, dtype=dtype, device=device)
-        episodes["rng"] = torch.zeros_like(self._all)
-        self._morphology = self._pool.morphology.select(episodes["body"])
-        example = self._robot(episodes, self._morphology)
+        example = self._robots.state()
         self.rewards = Rewards(rewards or {}, example)
         config = default_observations() if observations is None else observations
-        self.observations = ObservationManager(config, example)
-        self._pool.install(self._all, episodes["body"])
-        self._restart(self._all, body=episodes["body"].clone())
+        self.observations = ObservationManager(config, example, example.qpos)
+        episodes.adopt(self._first_memory(example, episodes, self._all))
+        self._restart(self._all, {"body": episodes["body"].clone()})
         self._init_interface(seed)
 
     @property
     def bodies(self) -> Sequence[BodySpec]:
         """The pool. `get_state()["body"]` holds each env's index into it."""
-        return self._pool.bodies
+        return self._robots.pool.bodies
 
     @property
     def robot(self) -> RobotState:
         """A copy of what the observation terms now see."""
-        return self._robot(self._episodes.select(self._all), self._morphology.select(self._all))
+        rows, body = self._episodes.select(self._all), self._morphology.select(self._all)
+        return self._robots.state_of(rows, body)
 
     @property
     def reward_terms(self) -> TensorDict:
@@ -114,10 +114,13 @@ class ModBotEnv(MujocoEnv):
         """
         self._commands.pin(command)
 
+    def observe(self) -> TensorDict:
+        """The current observations, again. It draws no noise and moves no buffer."""
+        return self._pack(self.observations.read(self._robots.state(), self._episodes))
+
     def get_state(self) -> TensorDict:
         """A copy of all that the future depends on; `reset(state, set_state=True)` restores it."""
-        cursor = torch.full_like(self._all, self._pool.cursor)
-        return self._pack({**self._episodes.select(self._all), "pool_cursor": cursor})
+        return self._pack(self._entries().select(self._all))
 
     def maybe_reset(self, tensordict: TensorDictBase) -> TensorDictBase:
         """Restart the envs that are done. Unlike TorchRL's version, it computes only their rows."""
@@ -139,32 +142,33 @@ class ModBotEnv(MujocoEnv):
 
     def _advance(self, action: Tensor, active: Tensor | None = None) -> dict[str, Any]:
         """One control step. Envs that are not `active` stay as they were and earn nothing."""
-        episodes = self._episodes
+        episodes, robots = self._episodes, self._robots
         action, targets = self._actions(action, self._morphology.joint_mask)
-        before = self._robot(episodes, self._morphology)
-        diverged = self._backend.step(targets, self.frame_skip, active)
+        previous = robots.state()
+        diverged = robots.step(targets, self.frame_skip, active)
         self._divergences += diverged
 
-        robot = self._robot(episodes, self._morphology)
+        before, robot = dict(episodes), robots.state()
         robot.action = action
-        fallen = self._compute_done(before, robot).view(-1) | diverged
-        reward = self._compute_reward(before, action, robot).view(-1)
+        fallen = self._compute_done(previous, robot).view(-1) | diverged
+        reward = self._compute_reward(previous, action, robot).view(-1)
         reward = self.rewards.settle(reward, fallen, active)
 
         rng = Random(episodes["rng"])
-        command = self._commands.next(episodes["command"], rng)
-        changes = {"command": command, "last_action": action, "ended": fallen, "rng": rng.keys}
-        episodes.advance(changes, active)
+        robot.command = self._commands.next(episodes["command"], rng)
+        episodes.update(command=robot.command, last_action=action, ended=fallen, rng=rng.keys)
+        self.observations.advance(robot, episodes)
+        episodes.hold(before, active)
         robot.command, robot.action = episodes["command"], episodes["last_action"]
 
-        outputs: dict[str, Any] = self.observations.read(robot)
+        outputs = self.observations.read(robot, episodes)
         outputs |= self._flags() | {"reward": reward[:, None]}
         if self._report_rewards:
             outputs["reward_terms"] = self.reward_terms
         return outputs
 
     def _compute_reward(self, state: RobotState, action: Tensor, next_state: RobotState) -> Tensor:
-        return self.rewards(next_state)
+        return self.rewards(next_state, self._episodes)
 
     def _compute_done(self, state: RobotState, next_state: RobotState) -> Tensor:
         return has_fallen(next_state)
@@ -175,66 +179,62 @@ class ModBotEnv(MujocoEnv):
         set_state: bool = False,
         state: TensorDictBase | None = None,
     ) -> TensorDictBase:
-        """`reset(state=snapshot)` is `reset(snapshot, set_state=True)`, less the snapshot's keys."""
+        """`reset(state=snapshot)` is `reset(snapshot, set_state=True)`, less its keys."""
         mask = self._read_mask(tensordict, "_reset")
         env_ids = self._all if mask is None else mask.nonzero()[:, 0]
         if set_state or state is not None:
             self._restore(env_ids, tensordict if state is None else state)
         elif len(env_ids):
             self._restart(env_ids)
-        robot = self._robot(self._episodes, self._morphology)
-        outputs = self._first_outputs(robot, self._episodes)
+        outputs = self._first_outputs(self._robots.state(), self._episodes)
         if tensordict is not None and mask is not None:
             # TorchRL takes the other envs' rows from the input, and zeros if it has none.
             outputs |= {key: flag & ~mask[:, None] for key, flag in self._flags().items()}
             tensordict.update({k: x.clone() for k, x in outputs.items() if k not in tensordict})
         return self._after_reset(outputs, env_ids)
 
-    def _restore(self, env_ids: Tensor, snapshot: Any) -> None:
-        given = read_snapshot(snapshot, self._episodes, env_ids)
-        body = given["body"] if "body" in given else self._episodes["body"][env_ids]
-        if ((body < 0) | (body >= len(self.bodies))).any():
-            raise ValueError(f"body must index this env's pool: 0 to {len(self.bodies) - 1}")
-        tidy_robot_state(given, self._pool.morphology.joint_mask[body])
-        self._restart(env_ids, body, given)
-        if "pool_cursor" in snapshot and len(env_ids) == self.num_envs:
-            self._pool.cursor = int(snapshot["pool_cursor"][0]) % len(self.bodies)
+    def _entries(self) -> Episodes:
+        """The episodes, and a copy in every row of what belongs to the batch as a whole."""
+        cursor = self._all.new_tensor([self._robots.pool.cursor])
+        shared = {"pool_cursor": cursor, **self.observations.shared}
+        return Episodes(self._episodes | {k: x.expand(self.num_envs) for k, x in shared.items()})
+
+    def _restore(self, env_ids: Tensor, snapshot: TensorDictBase | None) -> None:
+        given = read_snapshot(snapshot, self._entries(), env_ids)
+        shared = {key: given.pop(key)[:1] for key in list(given) if key not in self._episodes}
+        self._robots.check(env_ids, given)
+        if len(env_ids) == self.num_envs:
+            pool = self._robots.pool
+            pool.cursor = int(shared.pop("pool_cursor", pool.cursor)) % len(pool.bodies)
+            self.observations.shared.update(shared)
+        if len(env_ids):
+            self._restart(env_ids, given)
 
     def _restart(
-        self, env_ids: Tensor, body: Tensor | None = None, given: Mapping[str, Tensor] = {}
+        self, env_ids: Tensor, given: Mapping[str, Tensor] = {}
     ) -> tuple[RobotState, Episodes]:
         """Start new episodes, from `given` entries where there are any; return their rows."""
-        episodes, pool = self._episodes, self._pool
-        current = episodes["body"].index_select(0, env_ids)
-        if body is None:
-            body = pool.deal(len(env_ids)) if len(pool.bodies) > self.num_envs else current
-        morphology = pool.morphology.select(body)
-        if not torch.equal(body, current):
-            pool.install(env_ids, body)
-            self._morphology.write(env_ids, morphology)
-
-        rng = Random(episodes["rng"].index_select(0, env_ids))
-        rows = episodes.zeros(len(env_ids))  # so nothing survives a reset by oversight
-        qpos = starting_qpos(morphology, rng, self.reset_noise_scale)
-        rows.update(qpos=qpos.to(rows["qpos"].dtype), command=self._commands.first(env_ids, rng))
-        rows.update(body=body, rng=rng.keys)
+        rows, body = self._robots.start(env_ids, self.reset_noise_scale, given)
+        rng = Random(rows["rng"])
+        rows.update(command=self._commands.first(env_ids, rng), rng=rng.keys)
         rows.update(given)
-        episodes.write(env_ids, rows)
-        return self._robot(rows, morphology), rows
+        robot = self._robots.state_of(rows, body)
+        rows.update(self._first_memory(robot, rows, env_ids) | dict(given))
+        self._episodes.write(env_ids, rows)
+        return robot, rows
+
+    def _first_memory(self, robot: RobotState, rows: Episodes, ids: Tensor) -> dict[str, Tensor]:
+        return self.rewards.start(robot) | self.observations.start(robot, rows["rng"], ids)
 
     def _set_seed(self, seed: int | None) -> None:
         if seed is not None:
-            keys = seed_keys(checks.integer("seed", seed, 0), self.num_envs)
-            self._episodes["rng"], self._pool.cursor = keys.to(self.device), 0
+            keys = seed_keys(checks.integer("seed", seed, 0), self.num_envs).to(self.device)
+            self._episodes["rng"], self._robots.pool.cursor = keys, 0
+            self.observations.seed(keys)
 
     def _model_of(self, env: int) -> mujoco.MjModel:
-        return self._pool.model(int(self._episodes["body"][env]))
-
-    def _robot(self, rows: Episodes, body: Morphology) -> RobotState:
-        physics = (rows[key].to(self.dtype) for key in ("qpos", "qvel", "actuator_force"))
-        qpos, qvel, torque = physics
-        action = rows["last_action"]
-        return RobotState(qpos, qvel, torque, rows["command"], action, action, body)
+        """The nominal model: randomisation changes nothing that can be seen."""
+        return self._robots.pool.model(int(self._episodes["body"][env]))
 
     def _flags(self) -> dict[str, Tensor]:
         terminated = self._episodes["ended"][:, None].clone()
@@ -243,7 +243,7 @@ class ModBotEnv(MujocoEnv):
 
     def _first_outputs(self, robot: RobotState, rows: Episodes) -> dict[str, Any]:
         count = len(rows["ended"])
-        outputs: dict[str, Any] = self.observations.read(robot)
+        outputs = self.observations.read(robot, rows)
         outputs |= {k: rows["ended"].new_zeros(count, 1) for k in _FLAGS}
         if self._report_rewards:
             outputs["reward_terms"] = self.reward_terms.new_zeros(count)

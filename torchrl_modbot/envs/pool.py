@@ -11,7 +11,9 @@ from torch import Tensor
 from ..body import BodySpec
 from ..body.sampler import MAX_BODIES
 from ..physics.backend import Backend
+from ..task.deviations import Deviations
 from ..task.morphology import Morphology
+from .variants import Variants
 
 KEPT_MODELS = 4096  # for users of `model`; each takes 50 kB
 
@@ -41,6 +43,7 @@ class BodyPool:
         self.morphology = Morphology.of(bodies, dtype, backend.device)
         self.cursor = 0  # the next body to deal
         self._backend = backend
+        self._variants = Variants()
         self.model = functools.lru_cache(KEPT_MODELS)(lambda index: compile_body(bodies[index]))
         self._constants = functools.lru_cache(backend.max_kept_models)(
             lambda index: backend.constants(compile_body(bodies[index]))
@@ -51,7 +54,15 @@ class BodyPool:
         start, self.cursor = self.cursor, (self.cursor + count) % len(self.bodies)
         return torch.arange(start, start + count, device=self._backend.device) % len(self.bodies)
 
-    def install(self, env_ids: Tensor, indices: Tensor) -> None:
-        """Simulate body `indices[i]` in env `env_ids[i]`."""
-        constants = [self._constants(index) for index in indices.tolist()]
+    def install(self, env_ids: Tensor, indices: Tensor, deviations: Deviations | None) -> None:
+        """Simulate body `indices[i]`, with row i of any `deviations`, in env `env_ids[i]`."""
+        if deviations is None:
+            constants = [self._constants(index) for index in indices.tolist()]
+        else:
+            arrays = [x.numpy(force=True).astype(float) for x in deviations]
+            constants = []
+            for index, *row in zip(indices.tolist(), *arrays, strict=True):
+                own = dict(zip(Deviations._fields, row, strict=True))
+                model = self._variants.make(self.bodies[index], self.model(index), own)
+                constants.append(self._backend.constants(model))
         self._backend.assign(env_ids.numpy(force=True), constants)

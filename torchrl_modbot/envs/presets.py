@@ -1,21 +1,89 @@
 """Ready-made settings for ModBotEnv, with the observation groups that the trainers read."""
 
+import dataclasses
 from typing import Any
 
 from .. import checks
-from ..observations import ObservationGroupCfg, ObservationTermCfg, default_observations, terms
+from ..observations import (
+    NoiseModelWithAdditiveBiasCfg,
+    ObservationGroupCfg,
+    ObservationTermCfg,
+    UniformNoiseCfg,
+    default_observations,
+    terms,
+)
+from ..task import CommandRanges, Randomisation
+
+HISTORY = 3  # frames
+
+SIM2REAL_RANDOMISATION = Randomisation(
+    friction=(0.4, 1.2),
+    payload_mass=(0.0, 0.4),
+    payload_offset=(-0.04, 0.04),
+    link_mass=(0.85, 1.15),
+    servo_gain=(0.7, 1.3),
+    joint_damping=(0.7, 1.3),
+    torque_limit=(0.7, 1.0),
+    joint_zero_offset=(-0.03, 0.03),
+    action_latency=(0, 2),
+    dead_servo_probability=0.05,
+    locked_servo_probability=0.05,
+    push_velocity=0.5,
+    push_interval=(100, 250),
+)
 
 
 def _default() -> dict[str, Any]:
-    privileged = {"linear_velocity": ObservationTermCfg(terms.linear_velocity)}
-    groups = default_observations() | {
-        "privileged": ObservationGroupCfg(privileged),
-        "joint_mask": ObservationGroupCfg({"joint_mask": ObservationTermCfg(terms.joint_mask)}),
+    actor = default_observations()["observation"]
+    return {"observations": _groups(actor, linear_velocity=terms.linear_velocity)}
+
+
+def _sim2real() -> dict[str, Any]:
+    def uniform(size: float) -> UniformNoiseCfg:
+        return UniformNoiseCfg(-size, size)
+
+    imu = {"delay_max_lag": 1, "delay_update_period": 25, "history_length": HISTORY}
+    faults: dict[str, dict[str, Any]] = {
+        "gravity": {"noise": NoiseModelWithAdditiveBiasCfg(uniform(0.02), uniform(0.03)), **imu},
+        "gyro": {"noise": NoiseModelWithAdditiveBiasCfg(uniform(0.1), uniform(0.03)), **imu},
+        "joint_pos": {"noise": uniform(0.01), "history_length": HISTORY},
+        "joint_vel": {"noise": uniform(0.5)},
+        "last_action": {"history_length": HISTORY},
     }
-    return {"observations": groups}
+    sensed = {
+        name: term and dataclasses.replace(term, **faults.get(name, {}))
+        for name, term in default_observations()["observation"].terms.items()
+    }
+    return {
+        "observations": _groups(
+            ObservationGroupCfg(sensed, enable_corruption=True),
+            linear_velocity=terms.linear_velocity,
+            height=terms.height,
+            foot_height=terms.foot_height,
+            deviations=terms.robot_deviations,
+        ),
+        "randomisation": SIM2REAL_RANDOMISATION,
+        "commands": CommandRanges(vx=(-0.2, 0.35), standing_probability=0.1),
+        "rewards": {
+            "foot_air_time": 1.0,
+            "foot_slip": -0.2,
+            "foot_drag": -0.2,
+            "knee_contact": -0.5,
+            "energy": -0.002,
+            "quiet_standing": -0.02,
+        },
+    }
 
 
-PRESETS = {"default": _default, "sim2real": _default}
+def _groups(actor: ObservationGroupCfg, **privileged: Any) -> dict[str, ObservationGroupCfg]:
+    def plain(**funcs: Any) -> ObservationGroupCfg:
+        return ObservationGroupCfg({name: ObservationTermCfg(f) for name, f in funcs.items()})
+
+    mask = plain(joint_mask=terms.joint_mask)
+    return {"observation": actor, "privileged": plain(**privileged), "joint_mask": mask}
+
+
+PRESETS = {"default": _default, "sim2real": _sim2real}
 
 
 def preset_options(name: str) -> dict[str, Any]:

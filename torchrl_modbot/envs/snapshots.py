@@ -1,13 +1,21 @@
 """Checks a state that a user hands to `reset`, before any of it takes effect."""
 
+from collections.abc import Mapping
+
 import torch
 from tensordict import TensorDictBase
 from torch import Tensor
 
+from ..task.deviations import PER_JOINT
 from .episodes import Episodes
 
+# These entries end in a column for each joint.
+_BY_JOINT = ("qpos", "qvel", "qacc_warmstart", "actuator_force", "last_action", *PER_JOINT)
 
-def read_snapshot(snapshot: TensorDictBase | None, like: Episodes, env_ids: Tensor) -> Episodes:
+
+def read_snapshot(
+    snapshot: TensorDictBase | None, like: Mapping[str, Tensor], env_ids: Tensor
+) -> Episodes:
     """Copy the rows `env_ids` of each entry of `snapshot` that `like` has too."""
     if snapshot is None or "qpos" not in snapshot or "qvel" not in snapshot:
         raise ValueError(
@@ -28,7 +36,7 @@ def read_snapshot(snapshot: TensorDictBase | None, like: Episodes, env_ids: Tens
 
 def tidy_robot_state(rows: Episodes, joint_mask: Tensor) -> None:
     """Zero the empty slots and normalise the quaternion; a state from `get_state` stays exact."""
-    for key in ("qpos", "qvel", "qacc_warmstart", "actuator_force", "last_action"):
+    for key in _BY_JOINT:
         if key in rows:
             rows[key][:, -joint_mask.shape[1] :].masked_fill_(joint_mask == 0, 0)
     quaternion = rows["qpos"][:, 3:7]

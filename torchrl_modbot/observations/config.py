@@ -1,29 +1,61 @@
-"""How users describe observations."""
+"""How users describe observations. The field names are mjlab's."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
-
-from torch import Tensor
+from typing import Any, Literal
 
 from . import terms
+from .noise import Numbers
+
+NanPolicy = Literal["disabled", "warn", "sanitize", "error"]
 
 
 @dataclass(frozen=True)
 class ObservationTermCfg:
-    """`func(robot, **params)` returns (N, width), which is clipped and then scaled."""
+    """`func(robot, **params)` gives (N, ...); then come noise, clip, scale, delay and history.
 
-    func: Callable[..., Tensor]
+    `func` and `noise` may be stateful; see `task.memory`.
+    """
+
+    func: Callable[..., Any]
     params: Mapping[str, Any] = field(default_factory=dict)
+    noise: Callable[..., Any] | None = None
+    """Applies only in a group with `enable_corruption`."""
     clip: tuple[float, float] | None = None
-    scale: float | Sequence[float] | None = None
+    scale: Numbers | None = None
+    delay_min_lag: int = 0
+    delay_max_lag: int = 0
+    """The lag, in control steps, is uniform from the min to the max, both included."""
+    delay_per_env: bool = True
+    """False gives all envs the same lag at each step."""
+    delay_hold_prob: float = 0.0
+    """The chance that a lag is kept when it is due to be drawn again."""
+    delay_update_period: int = 0
+    """Steps between draws of the lag; 0 draws at every step."""
+    delay_per_env_phase: bool = True
+    """Whether each episode starts at a random point of that period."""
+    history_length: int = 0
+    """How many frames to give, oldest first; 0 gives the newest, with no history axis."""
+    flatten_history_dim: bool = True
 
 
 @dataclass(frozen=True)
 class ObservationGroupCfg:
-    """One key of the TensorDict: its terms, side by side. A term set to None is left out."""
+    """One key of the TensorDict. A term set to None is left out."""
 
     terms: Mapping[str, ObservationTermCfg | None]
+    concatenate_terms: bool = True
+    """False gives a nested TensorDict, with a key for each term."""
+    concatenate_dim: int = -1
+    """Among a term's own axes: the batch's axis is not counted."""
+    enable_corruption: bool = False
+    history_length: int | None = None
+    """If set, this and `flatten_history_dim` override those of every term."""
+    flatten_history_dim: bool = True
+    nan_policy: NanPolicy = "disabled"
+    """For NaN and Inf: "sanitize" puts zeros in their place, and "warn" does so aloud."""
+    nan_check_per_term: bool = True
+    """False waits for the device once for the group, not once for each term."""
 
 
 Observations = Mapping[str, ObservationGroupCfg | None]

@@ -1,4 +1,4 @@
-"""Which number is which in a group. Specs, networks, the per-leg view and stored policies use it."""
+"""Which number is which in a group, for networks, the per-leg view and stored policies."""
 
 from __future__ import annotations
 
@@ -26,6 +26,7 @@ class TermLayout:
     per_slot: bool = False
     clip: Sequence[float] | None = None
     scale: float | Sequence[float] | None = None
+    params: Mapping[str, Any] = dataclasses.field(default_factory=dict)  # of a built-in function
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,13 @@ class GroupLayout:
                     "from a file; pass the `observations` that the policy was trained with"
                 )
             clip = None if term.clip is None else (term.clip[0], term.clip[1])
-            group[term.name] = ObservationTermCfg(func, clip=clip, scale=term.scale)
+            group[term.name] = ObservationTermCfg(
+                func,
+                term.params,
+                clip=clip,
+                scale=term.scale,
+                history_length=term.frames if term.frames > 1 else 0,
+            )
         return ObservationGroupCfg(group)
 
     def to_json(self) -> list[dict[str, Any]]:

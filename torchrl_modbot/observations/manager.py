@@ -1,52 +1,132 @@
-"""Turns the robots' state into observations."""
+"""Turns the robots' state into named groups of observations."""
+
+from collections.abc import Mapping
+from typing import Any
 
 import torch
 from torch import Tensor
 
-from ..task.state import RobotState
-from .config import Observations, ObservationTermCfg
-from .layout import GroupLayout, TermLayout, source_name
+from .. import checks
+from ..task.memory import Memory
+from ..task.random import Random
+from .config import ObservationGroupCfg, Observations, ObservationTermCfg
+from .group import Group, check_name
+from .layout import GroupLayout
+from .table import describe
+
+_RESERVED = ("action", "done", "terminated", "truncated", "reward", "reward_terms", "next")
+_RNG, _SHARED_RNG = "observations/rng", "observations/shared_rng"
+# Flipped in the task's keys to give streams of our own, so noise moves no command and no start.
+_STREAM, _SHARED_STREAM = 0x6F62_7365_7276_6521, 0x7368_6172_6564_2121
 
 
 class ObservationManager:
-    """Computes each group. `example` fixes the shapes, dtype and device."""
+    """`start` and `advance` take each step's values, once; `read` changes nothing.
 
-    def __init__(self, config: Observations, example: RobotState) -> None:
-        self._groups = {
-            name: [_Term(key, cfg, example) for key, cfg in group.terms.items() if cfg is not None]
-            for name, group in config.items()
-            if group is not None
-        }
+    What they remember for each env is in the caller's `Memory`. A source is what the terms take:
+    a `RobotState`, or a TensorDict. `example` is one, for as many envs as `like` has rows;
+    `like` also gives the outputs' dtype and device.
+    """
+
+    def __init__(self, config: Observations, example: Any, like: Tensor) -> None:
+        self.shared: dict[str, Tensor] = {}
+        """The lags that all envs share, each (1,). They belong to no episode."""
+        groups = {}
+        for name, cfg in config.items():
+            if check_name(name) in _RESERVED:
+                raise ValueError(f"observation group {name!r}: the env itself uses that key")
+            if not isinstance(cfg, ObservationGroupCfg | None):
+                raise ValueError(f"observation group {name!r} must be an ObservationGroupCfg")
+            if cfg is not None:
+                groups[name] = Group(name, cfg, example, like, self.shared)
+        self._groups = {name: group for name, group in groups.items() if group.terms}
+        if not self._groups:
+            raise ValueError("observations must keep at least one group with a term")
+        self._recording = [group for group in self._groups.values() if group.recorded]
+        delays = [term.delay for group in self._recording for term in group.terms.values()]
+        self._shared_delays = [delay for delay in delays if delay and delay.is_shared]
+        self.seed(torch.zeros(1, dtype=torch.long, device=like.device))
+
+    def seed(self, keys: Tensor) -> None:
+        """Draw the shared lags afresh, from the envs' random `keys`."""
+        if self._shared_delays:
+            self.shared.clear()
+            self.shared[_SHARED_RNG] = keys[:1] ^ _SHARED_STREAM
+            self._advance_shared()
+
+    def start(self, source: Any, keys: Tensor, env_ids: Tensor) -> dict[str, Tensor]:
+        """The memory of the envs `env_ids` as they begin an episode, filled with first values."""
+        if not self._recording:
+            return {}
+        memory = {_RNG: keys ^ _STREAM}
+        self._record(source, memory, env_ids)
+        return memory
+
+    def advance(self, source: Any, memory: Memory) -> None:
+        """Take every env's values after a step."""
+        if self._shared_delays:
+            self._advance_shared()
+        if self._recording:
+            self._record(source, memory, None)
+
+    def read(self, source: Any, memory: Memory) -> dict[str, Any]:
+        """Each group as a new tensor, or a dict of them if it is not concatenated."""
+        return {name: group.read(source, memory) for name, group in self._groups.items()}
+
+    def _record(self, source: Any, memory: Memory, env_ids: Tensor | None) -> None:
+        rng = Random(memory[_RNG])
+        for group in self._recording:
+            group.record(source, memory, rng, env_ids)
+        memory[_RNG] = rng.keys
+
+    def _advance_shared(self) -> None:
+        rng = Random(self.shared[_SHARED_RNG])
+        for delay in self._shared_delays:
+            delay.next_lag(self.shared, rng)
+        self.shared[_SHARED_RNG] = rng.keys
+
+    # Look-ups.
+
+    @property
+    def active_terms(self) -> dict[str, list[str]]:
+        """The names of each group's terms, in order."""
+        return {name: list(group.terms) for name, group in self._groups.items()}
 
     def layout(self, group: str = "observation") -> GroupLayout:
-        return GroupLayout(tuple(term.layout for term in self._groups[group]))
+        """Which number is which, in a group that is one flat vector."""
+        found = self._group(group)
+        if found.axis is None or any(len(term.shape) > 1 for term in found.terms.values()):
+            raise ValueError(
+                f"observation group {group!r} must be one flat vector here: "
+                "keep concatenate_terms and flatten_history_dim on"
+            )
+        return GroupLayout(tuple(term.layout(name) for name, term in found.terms.items()))
 
-    def read(self, robot: RobotState) -> dict[str, Tensor]:
-        """Each group as a new (N, size) tensor. Reading changes nothing."""
-        return {
-            name: torch.cat([term(robot) for term in terms], dim=-1)
-            for name, terms in self._groups.items()
-        }
+    def get_term_cfg(self, group: str, term: str) -> ObservationTermCfg:
+        """A term's settings in force, after its group's have overridden them."""
+        return self._group(group, term).terms[term].cfg
 
+    def term_slice(self, group: str, term: str) -> slice:
+        """Where a term lies along its group's `concatenate_dim`."""
+        return self._group(group, term).slices()[term]
 
-class _Term:
-    def __init__(self, name: str, cfg: ObservationTermCfg, example: RobotState) -> None:
-        self._cfg = cfg
-        value = cfg.func(example, **cfg.params)
-        self._scale = None if cfg.scale is None else value.new_tensor(cfg.scale)
-        self.layout = TermLayout(
-            name,
-            source_name(cfg.func),
-            width=value.shape[-1],
-            per_slot=getattr(cfg.func, "per_slot", False),
-            clip=None if cfg.clip is None else list(cfg.clip),
-            scale=None
-            if cfg.scale is None
-            else torch.tensor(cfg.scale, dtype=torch.float64).tolist(),
-        )
+    def term_values(self, outputs: Mapping[str, Any], env: int) -> dict[str, dict[str, Tensor]]:
+        """One env's part of a step's or a reset's `outputs`, by group and term."""
+        values = {}
+        for name, group in self._groups.items():
+            if group.axis is None:
+                parts = [outputs[name][term][env] for term in group.terms]
+            else:
+                sizes = [term.shape[group.axis] for term in group.terms.values()]
+                parts = outputs[name][env].split(sizes, dim=group.axis)
+            values[name] = dict(zip(group.terms, parts, strict=True))
+        return values
 
-    def __call__(self, robot: RobotState) -> Tensor:
-        value = self._cfg.func(robot, **self._cfg.params)
-        if self._cfg.clip is not None:
-            value = value.clamp(*self._cfg.clip)
-        return value if self._scale is None else value * self._scale
+    def __str__(self) -> str:
+        return describe(self._groups.values())
+
+    def _group(self, name: str, term: str | None = None) -> Group:
+        checks.one_of("observation group", name, self._groups)
+        if term is not None:
+            checks.one_of(f"term of group {name!r}:", term, self._groups[name].terms)
+        return self._groups[name]

@@ -20,11 +20,13 @@ class CommandRanges:
     vy: tuple[float, float] = (-0.15, 0.15)  # m/s
     yaw_rate: tuple[float, float] = (-0.6, 0.6)  # rad/s
     resample_probability: float = 0.01  # after each step
+    standing_probability: float = 0.0  # that a drawn command is exactly zero
 
     def __post_init__(self) -> None:
         for name in ("vx", "vy", "yaw_rate"):
             checks.interval(name, getattr(self, name))
-        checks.number("resample_probability", self.resample_probability, 0, 1)
+        for name in ("resample_probability", "standing_probability"):
+            checks.number(name, getattr(self, name), 0, 1)
 
 
 class Commands:
@@ -54,15 +56,19 @@ class Commands:
         """The commands (n, 3) with which `env_ids` start an episode."""
         if self._pinned is not None:
             return self._pinned.index_select(0, env_ids)
-        return self._scale(rng.uniform(3).T).T
+        return self._draw(rng)[0].T
 
     def next(self, command: Tensor, rng: Random) -> Tensor:
         """Every env's command (N, 3) after a step."""
         if self._pinned is not None:
             return self._pinned.clone()
-        draws = rng.uniform(4).T.contiguous()
-        redraw = draws[3] < self.ranges.resample_probability
-        return torch.where(redraw, self._scale(draws[:3]), command.T).T
+        drawn, dice = self._draw(rng)
+        return torch.where(dice < self.ranges.resample_probability, drawn, command.T).T
 
-    def _scale(self, draws: Tensor) -> Tensor:
-        return torch.addcmul(self._low, self._span, draws)
+    def _draw(self, rng: Random) -> tuple[Tensor, Tensor]:
+        """New commands (3, n), and a spare uniform number (1, n)."""
+        velocity, standing, spare = rng.uniform(5).T.split_with_sizes((3, 1, 1))
+        command = torch.addcmul(self._low, self._span, velocity)
+        if self.ranges.standing_probability:
+            command.masked_fill_(standing < self.ranges.standing_probability, 0)
+        return command, spare

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from ..body import BodySpec
-from ..body.hardware import JOINT_NAMES, NUM_SLOTS, STAND
+from ..body.hardware import JOINT_NAMES, NUM_JOINTS, NUM_SLOTS, STAND
 
 LEG_FIELDS = ("present", "port_angle", "port_radius", "thigh", "shin", "link_mass_scale")
 _LENGTH_UNIT = 0.1  # m
@@ -48,6 +48,12 @@ class Morphology(NamedTuple):
     def leg(self, field: str) -> Tensor:
         """One of LEG_FIELDS, (N, 6)."""
         return self.legs[..., LEG_FIELDS.index(field)]
+
+    def slot_mask(self, width: int) -> Tensor:
+        """(N, width), for `width` numbers in six equal parts: 1 where the slot has a leg."""
+        if width == NUM_JOINTS:
+            return self.joint_mask
+        return self.leg("present").repeat_interleave(width // NUM_SLOTS, dim=1)
 
     def select(self, rows: Tensor) -> Morphology:
         return Morphology(*(x.index_select(0, rows) for x in self))

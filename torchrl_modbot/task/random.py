@@ -10,10 +10,13 @@ from numba.extending import register_jitable
 from numpy.typing import NDArray
 from torch import Tensor
 
+Keys = NDArray[np.int64]
+
 # SplitMix64's constants, as signed integers.
 _GAMMA, _FIRST, _SECOND = (
     x - 2**64 for x in (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB)
 )
+_NARROW = 8  # rows shorter than this do not fill a SIMD register
 
 
 def seed_keys(seed: int, num_envs: int) -> Tensor:
@@ -31,16 +34,21 @@ class Random:
     def uniform(self, count: int) -> Tensor:
         """(N, count) float32, strictly between 0 and 1."""
         if self.keys.is_cpu and not torch.compiler.is_compiling():
-            values, self.keys = map(torch.from_numpy, _draw(self.keys.numpy(), count))
+            draw = _draw_by_column if count < _NARROW else _draw_by_env
+            values, self.keys = map(torch.from_numpy, draw(self.keys.numpy(), count))
             return values
         columns = torch.arange(count, device=self.keys.device)
-        values = (_bits(self.keys[:, None], columns) + 0.5) * 2.0**-23
+        values = _uniform(self.keys[:, None], columns).float()
         self.keys = _hash(self.keys, -1)
         return values
 
     def normal(self, count: int) -> Tensor:
         """(N, count) float32, standard normal."""
         return self.uniform(count).mul_(2).sub_(1).erfinv_().mul_(math.sqrt(2))
+
+    def integers(self, low: int, high: int) -> Tensor:
+        """(N,) int64, uniform from `low` to `high` inclusive."""
+        return self.uniform(1).view(-1).mul_(high - low + 1).long().add_(low)
 
 
 @register_jitable
@@ -53,17 +61,34 @@ def _hash(key: Any, column: Any) -> Any:
 
 
 @register_jitable
-def _bits(key: Any, column: Any) -> Any:
-    return _hash(key, column) & (2**23 - 1)
+def _uniform(key: Any, column: Any) -> Any:
+    return ((_hash(key, column) & (2**23 - 1)) + 0.5) * 2.0**-23
+
+
+# The torch path's numbers and next keys in one pass, where torch takes fifteen.
 
 
 @njit(cache=True)
-def _draw(keys: NDArray[np.int64], count: int) -> tuple[NDArray[np.float32], NDArray[np.int64]]:
-    """The torch path's numbers in one pass, where torch takes fifteen."""
-    values, next_keys = np.empty((len(keys), count), np.float32), np.empty_like(keys)
-    for env in range(len(keys)):
-        key = keys[env]
+def _draw_by_env(keys: Keys, count: int) -> tuple[NDArray[np.float32], Keys]:
+    values = np.empty((len(keys), count), np.float32)
+    for env, key in enumerate(keys):
         for column in range(count):
-            values[env, column] = (_bits(key, column) + 0.5) * 2.0**-23
-        next_keys[env] = _hash(key, -1)
-    return values, next_keys
+            values[env, column] = _uniform(key, column)
+    return values, _hash_all(keys)
+
+
+@njit(cache=True)
+def _draw_by_column(keys: Keys, count: int) -> tuple[NDArray[np.float32], Keys]:
+    values = np.empty((count, len(keys)), np.float32)
+    for column in range(count):
+        for env in range(len(keys)):
+            values[column, env] = _uniform(keys[env], column)
+    return values.T, _hash_all(keys)
+
+
+@register_jitable
+def _hash_all(keys: Keys) -> Keys:
+    next_keys = np.empty_like(keys)
+    for env in range(len(keys)):
+        next_keys[env] = _hash(keys[env], -1)
+    return next_keys

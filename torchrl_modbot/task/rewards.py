@@ -1,13 +1,15 @@
 """Named reward terms, each a function from the robots' state to one number per env."""
 
-import dataclasses
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from .. import checks
+from . import memory
+from .gait import GAIT_TERMS
 from .state import RobotState
 
 FALL_REWARD = -1.0
@@ -17,9 +19,9 @@ YAW_TOLERANCE = 0.25  # (rad/s)^2
 
 @dataclass(frozen=True)
 class RewardTerm:
-    """`func` returns (N,), which is multiplied by `weight`."""
+    """`func` returns (N,), which is multiplied by `weight`. It may be stateful; see `memory`."""
 
-    func: Callable[[RobotState], Tensor]
+    func: Callable[..., Any]
     weight: float
 
 
@@ -84,27 +86,29 @@ RewardChanges = Mapping[str, RewardTerm | float | None]
 
 
 class Rewards:
-    """The default terms after `changes`: a number reweights, a term replaces or adds, None drops."""
+    """The default terms after `changes`: a number sets a weight, a term adds, None drops."""
 
     def __init__(self, changes: RewardChanges, example: RobotState) -> None:
+        built_in = {name: term.func for name, term in DEFAULT_REWARDS.items()} | GAIT_TERMS
         self.terms = dict(DEFAULT_REWARDS)
         for name, change in changes.items():
             if isinstance(change, RewardTerm):
                 self.terms[name] = change
                 continue
-            checks.one_of("reward term", name, DEFAULT_REWARDS)
+            checks.one_of("reward term", name, built_in)
             if change is None:
-                del self.terms[name]
+                self.terms.pop(name, None)
             else:
-                self.terms[name] = dataclasses.replace(DEFAULT_REWARDS[name], weight=change)
+                self.terms[name] = RewardTerm(built_in[name], change)
         if not self.terms or "fall" in self.terms:
             raise ValueError("rewards must keep at least one term, and the name 'fall' is taken")
         weights = [
             checks.number(f"the weight of {name}", t.weight) for name, t in self.terms.items()
         ]
         self._weights = example.qpos.new_tensor(weights)[:, None]
-        for name, term in self.terms.items():
-            shape = getattr(term.func(example), "shape", None)
+        self._funcs = {f"rewards/{name}": term.func for name, term in self.terms.items()}
+        for name, value in zip(self.terms, self._values(example, {}), strict=True):
+            shape = getattr(value, "shape", None)
             if shape != example.height.shape:  # it could broadcast unnoticed
                 raise ValueError(f"reward term {name!r} must return shape (num_envs,), got {shape}")
         self._last_terms = self._weights.new_zeros(len(self.terms), len(example.qpos))
@@ -113,11 +117,18 @@ class Rewards:
             None,
         )
 
-    def __call__(self, robot: RobotState) -> Tensor:
+    def start(self, robot: RobotState) -> dict[str, Tensor]:
+        """What the stateful terms remember when these robots start an episode."""
+        return {key: f.reset(robot) for key, f in self._funcs.items() if hasattr(f, "reset")}
+
+    def __call__(self, robot: RobotState, episodes: memory.Memory) -> Tensor:
         """The weighted sum, (N,)."""
-        values = torch.stack([term.func(robot) for term in self.terms.values()])
+        values = torch.stack(self._values(robot, episodes))
         self._last_terms = values.to(self._weights.dtype).mul_(self._weights)
         return self._last_terms.sum(0)
+
+    def _values(self, robot: RobotState, episodes: memory.Memory) -> list[Tensor]:
+        return [memory.call(func, episodes, key, robot) for key, func in self._funcs.items()]
 
     def settle(self, reward: Tensor, fallen: Tensor, active: Tensor | None) -> Tensor:
         """A fall pays in place of all terms, and an env that was held still earns nothing."""

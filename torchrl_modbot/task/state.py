@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-import torch
 from torch import Tensor
 
+from .deviations import Deviations
+from .frames import rotation_matrix
+from .kinematics import Legs
 from .morphology import Morphology
 
 
@@ -23,8 +25,9 @@ class RobotState:
     action: Tensor  # (N, 18), clipped, that led here; zero after a reset
     previous_action: Tensor  # (N, 18), the one before; for rewards only
     body: Morphology
+    deviations: Deviations | None = None  # None without randomisation
 
-    @property
+    @cached_property
     def height(self) -> Tensor:
         """(N,), of the torso's origin above the floor, m."""
         return self.qpos[:, 2]
@@ -40,35 +43,30 @@ class RobotState:
         return self.qvel[:, 6:]
 
     @cached_property
+    def rotation(self) -> Tensor:
+        """(3, 3, N), from the torso's frame to the world's. Envs come last; see `frames`."""
+        return rotation_matrix(self.qpos[:, 3:7].T.contiguous())
+
+    @cached_property
     def gravity_b(self) -> Tensor:
         """(N, 3), the unit vector that points down."""
-        down = self.qpos.new_zeros(3, len(self.qpos))
-        down[2] = -1
-        return self._into_torso_frame(down)
+        return self.rotation[2].neg().T
 
     @cached_property
     def linear_velocity_b(self) -> Tensor:
         """(N, 3), of the torso's origin, m/s."""
-        return self._into_torso_frame(self._root_velocity[:3])
+        return (self.rotation * self._root_velocity[0].unsqueeze(1)).sum(0).T
 
     @cached_property
     def angular_velocity_b(self) -> Tensor:
         """(N, 3), rad/s."""
-        return self._root_velocity[3:].T
-
-    # Short vectors are kept as (components, N), on which torch is several times faster.
+        return self._root_velocity[1].T
 
     @cached_property
-    def _root_velocity(self) -> Tensor:
-        return self.qvel[:, :6].T.contiguous()
+    def legs(self) -> Legs:
+        """The feet's positions and velocities, and which feet and knees touch the floor."""
+        return Legs(self)
 
     @cached_property
-    def _orientation(self) -> tuple[Tensor, ...]:
-        return self.qpos[:, 3:7].T.contiguous().split_with_sizes((1, 3))
-
-    def _into_torso_frame(self, vector_w: Tensor) -> Tensor:
-        """(3, N) to (N, 3). No matmul, which autocast and TF32 would round."""
-        real, imag = self._orientation
-        across = torch.linalg.cross(imag, vector_w, dim=0)
-        turn = torch.linalg.cross(imag, across, dim=0).addcmul_(real, across, value=-1)
-        return vector_w.add(turn, alpha=2).T
+    def _root_velocity(self) -> tuple[Tensor, ...]:
+        return self.qvel[:, :6].T.contiguous().chunk(2)

@@ -1,0 +1,13 @@
+"""Small constant tensors, made once for each device so that no step copies from the host."""
+
+import functools
+from typing import Any
+
+import torch
+from torch import Tensor
+
+
+@functools.lru_cache(1024)
+def constant(values: float | tuple[Any, ...], dtype: torch.dtype, device: torch.device) -> Tensor:
+    """A tensor that all callers share, so none may write to it."""
+    return torch.tensor(values, dtype=dtype, device=device)
