@@ -53,6 +53,18 @@ def held_out_bodies(n: int, ranges: BodyRanges | None = None) -> list[BodySpec]:
     return _sample(n, "held out", ranges)
 
 
+def out_of_range_bodies(n: int) -> list[BodySpec]:
+    """Draw `n` bodies with 4 to 6 legs, each beyond the default ranges in one way, in turn."""
+    kinds = (
+        BodyRanges(thigh=(0.165, 0.18), shin=(0.186, 0.2), length_jitter=0.05),
+        BodyRanges(thigh=(0.052, 0.059), shin=(0.06, 0.068), length_jitter=0.05),
+        BodyRanges(plate_mass=(1.2, 2.0), link_mass_scale=(1.35, 1.6)),
+        BodyRanges(port_radius=(0.13, 0.17)),
+    )
+    rng = Random("out of range")
+    return [_body(rng, kinds[i % len(kinds)]) for i in range(checks.integer("n", n, 0, MAX_BODIES))]
+
+
 def _sample(n: int, stream: str, ranges: BodyRanges | None) -> list[BodySpec]:
     # Python keeps `Random.random`, on which `uniform` rests, the same in every version.
     rng, ranges = Random(stream), ranges or BodyRanges()

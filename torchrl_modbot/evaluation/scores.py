@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import scipy.special
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
@@ -46,6 +47,10 @@ class Scores:
         """The share of episodes that ended in a fall."""
         return self.fallen / self.episodes
 
+    def select(self, rows: Sequence[int] | NDArray[np.intp]) -> Scores:
+        arrays = {key: x[rows] for key, x in vars(self).items() if key != "bodies"}
+        return Scores([self.bodies[row] for row in rows], **arrays)
+
     def summary(self) -> dict[str, float]:
         """The headline figures over all bodies."""
         return {
@@ -54,6 +59,15 @@ class Scores:
             "falls": float(self.fallen.sum() / self.episodes.sum()),
             "reward": float(self.reward.mean()),
         }
+
+
+def half_interval(values: NDArray[np.float64]) -> float:
+    """Half the width of the 95% confidence interval of the mean, by Student's t."""
+    if len(values) < 2 or not np.isfinite(values).all():
+        return float("nan")
+    return float(
+        scipy.special.stdtrit(len(values) - 1, 0.975) * values.std(ddof=1) / len(values) ** 0.5
+    )
 
 
 def stand_still(observation: Tensor) -> Tensor:

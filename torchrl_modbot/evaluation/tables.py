@@ -1,5 +1,6 @@
 """Scores as tables for the terminal."""
 
+import math
 from collections.abc import Mapping
 
 from rich import box
@@ -7,18 +8,57 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from .scores import Scores
+from .report import Report
+from .scores import Scores, half_interval
 
 
 def print_summary(scores: Mapping[str, Scores], title: str) -> None:
     """One row for each controller."""
-    headers = "velocity error, m/s", "yaw error, rad/s", "falls", "reward"
-    table = Table(
-        "", *(Column(h, justify="right") for h in headers), title=Text(title), box=box.SIMPLE
-    )
+    table = _table(title, "velocity error, m/s", "yaw error, rad/s", "falls", "reward")
     for name, entry in scores.items():
-        row = "{velocity_error:.3f} {yaw_error:.3f} {falls:.1%} {reward:.2f}".format(
-            **entry.summary()
+        errors = _mean(entry, "velocity_error"), _mean(entry, "yaw_error")
+        table.add_row(
+            name, *errors, "{falls:.1%}".format(**entry.summary()), f"{entry.reward.mean():.2f}"
         )
-        table.add_row(name, *row.split())
     Console().print(table)
+
+
+def print_report(report: Report) -> None:
+    headers = (
+        "velocity error, m/s",
+        "yaw error, rad/s",
+        "reward",
+        "falls",
+        "cost of transport",
+        "servos at limit",
+    )
+    table = _table(f"On the {report.backend} backend", *headers)
+    table.caption = "± is the 95% interval over bodies. Standing still is in brackets."
+    for label, policy, standing in report.groups():
+        if label[0].isdigit():
+            table.add_section()
+        table.add_row(
+            Text(label),
+            f"{_mean(policy, 'velocity_error')} ({standing.velocity_error.mean():.3f})",
+            f"{_mean(policy, 'yaw_error')} ({standing.yaw_error.mean():.3f})",
+            f"{_mean(policy, 'reward', digits=2)} ({standing.reward.mean():.2f})",
+            "{falls:.1%}".format(**policy.summary()),
+            _mean(policy, "cost_of_transport", digits=1),
+            f"{policy.saturation.mean():.1%}",
+        )
+    console = Console()
+    console.width = max(console.width, 110)  # a wrapped line reads better than cut numbers
+    console.print(table)
+
+
+def _table(title: str, *headers: str) -> Table:
+    columns = (Column(header, justify="right") for header in headers)
+    return Table(
+        Column("", no_wrap=True), *columns, title=Text(title), box=box.SIMPLE, pad_edge=False
+    )
+
+
+def _mean(scores: Scores, measure: str, digits: int = 3) -> str:
+    values = getattr(scores, measure)
+    margin = half_interval(values)
+    return f"{values.mean():.{digits}f}" + ("" if math.isnan(margin) else f"±{margin:.{digits}f}")

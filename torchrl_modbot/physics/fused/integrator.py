@@ -48,7 +48,7 @@ def _as_free_joint(work: Work, motion: Spatial) -> Spatial:
 @inline
 def _turn(orientation: Quat, angular_velocity_b: Vec3, dt: Real) -> Quat:
     speed = math.sqrt(dot(angular_velocity_b, angular_velocity_b) + _TINY)
-    sine, cosine = sin_cos(HALF * speed * dt)
+    sine, cosine = sin_cos(speed * dt * HALF)
     real, imag = compose(orientation, Quat(cosine, angular_velocity_b * (sine / speed)))
     scale = ONE / math.sqrt(real * real + dot(imag, imag))
     return Quat(real * scale, imag * scale)

@@ -1,0 +1,45 @@
+"""modbot eval"""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import tyro
+
+
+@dataclass(frozen=True)
+class Options:
+    """Score a policy beside standing still, on named, unseen and out-of-range bodies."""
+
+    run: tyro.conf.Positional[str | None] = None
+    """A run folder, a policy file or "sim2real". By default, the shipped generalist."""
+    body: str | None = None
+    """Score only this body: a name or a file."""
+    backend: str = "mujoco"
+    sampled: int = 200
+    """How many unseen bodies to sample; half as many are drawn out of range."""
+    steps: int = 500
+    out: Path | None = None
+    """The folder for the CSV and the plot. By default `eval`, in the run's folder or else here."""
+
+
+def main(arguments: list[str]) -> None:
+    options = tyro.cli(Options, args=arguments, prog="modbot eval")
+
+    from ..evaluation.plots import plot_report
+    from ..evaluation.report import evaluate
+    from ..evaluation.tables import print_report
+    from ..runs.policy_file import load_policy
+
+    policy = load_policy(options.run)
+    report = evaluate(
+        policy, options.body, backend=options.backend, sampled=options.sampled, steps=options.steps
+    )
+    print_report(report)
+
+    run = Path(options.run or "generalist")
+    folder = options.out or (run if run.is_dir() else Path()) / "eval"
+    folder.mkdir(parents=True, exist_ok=True)
+    name = "-".join([run.resolve().stem, Path(options.body or "all").stem, options.backend])
+    report.write_csv(folder / f"{name}.csv")
+    plot_report(report, folder / f"{name}.png")
+    print(f"Wrote {folder / name}.csv and .png")

@@ -1,0 +1,99 @@
+"""`evaluate`: a policy beside standing still, on fixed bodies, seeds and commands."""
+
+import csv
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .. import checks
+from ..body import TEST_SET, BodySpec, find_body, held_out_bodies, out_of_range_bodies
+from .scores import Controller, Scores, score, stand_still
+
+NAMED, UNSEEN, OUT_OF_RANGE = "named", "unseen", "out of range"
+MEASURES = ("velocity_error", "yaw_error", "falls", "reward", "cost_of_transport", "saturation")
+REPEATS = 8  # envs for a body that is reported by name, since one draws only about six commands
+
+
+@dataclass(frozen=True)
+class Report:
+    """Scores by suite of bodies."""
+
+    policy: Mapping[str, Scores]
+    standing: Mapping[str, Scores]
+    backend: str
+
+    def groups(self) -> Iterator[tuple[str, Scores, Scores]]:
+        """The report's rows: a label, the policy's scores and those of standing still."""
+        for suite, scores in self.policy.items():
+            if suite == NAMED:
+                groups = [(body.name or "body", [row]) for row, body in enumerate(scores.bodies)]
+            else:
+                legs = np.array([len(body.legs) for body in scores.bodies])
+                worst = np.argsort(-scores.velocity_error)[: math.ceil(len(legs) / 10)]
+                groups = [
+                    (f"{len(legs)} {suite}", list(range(len(legs)))),
+                    *((f"  {n} legs", np.flatnonzero(legs == n).tolist()) for n in np.unique(legs)),
+                    ("  worst tenth", worst.tolist()),
+                ]
+            for label, rows in groups:
+                yield label, scores.select(rows), self.standing[suite].select(rows)
+
+    def write_csv(self, path: str | Path) -> None:
+        """One row for each body."""
+        baseline = ("velocity_error", "yaw_error", "reward")
+        with Path(path).open("w", newline="", encoding="utf-8") as file:
+            writer = csv.writer(file)
+            writer.writerow(
+                ["suite", "body", "legs", "mass", *MEASURES, *(f"standing_{m}" for m in baseline)]
+            )
+            for suite, scores in self.policy.items():
+                columns = [getattr(scores, measure) for measure in MEASURES]
+                columns += [getattr(self.standing[suite], measure) for measure in baseline]
+                for row, body in enumerate(scores.bodies):
+                    numbers = (
+                        f"{x:.5g}" for x in (body.mass, *(column[row] for column in columns))
+                    )
+                    writer.writerow(
+                        [suite, as_text(body.name or str(row)), len(body.legs), *numbers]
+                    )
+
+
+def evaluate(
+    policy: Controller,
+    body: BodySpec | str | Path | None = None,
+    *,
+    backend: str = "mujoco",
+    sampled: int = 200,
+    **options: Any,
+) -> Report:
+    """Score one `body`, or else `TEST_SET`, `sampled` unseen bodies and half as many out of range.
+
+    `options` are those of `score`.
+    """
+    suites = {NAMED: list(TEST_SET.values()) if body is None else [find_body(body)]}
+    if body is None and checks.integer("sampled", sampled, 0, 100_000):
+        suites[UNSEEN] = held_out_bodies(sampled)
+        suites[OUT_OF_RANGE] = out_of_range_bodies(math.ceil(sampled / 2))
+
+    def run(controller: Controller) -> dict[str, Scores]:
+        return {
+            suite: score(
+                controller,
+                bodies,
+                backend=backend,
+                repeats=REPEATS if suite == NAMED else 1,
+                **options,
+            )
+            for suite, bodies in suites.items()
+        }
+
+    return Report(run(policy), run(stand_still), backend)
+
+
+def as_text(cell: str) -> str:
+    """Keep a spreadsheet from reading a user's text as a formula."""
+    return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
