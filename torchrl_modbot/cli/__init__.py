@@ -11,6 +11,7 @@ from collections.abc import Sequence
 COMMANDS = {
     "train": "train a policy, and score it on bodies that it has never seen",
     "eval": "score a policy",
+    "scaling": "measure skill on unseen bodies against the number trained on",
     "bench": "measure this machine's speed against C MuJoCo",
 }
 # Caused by the user's input or surroundings, so a traceback would not help.

@@ -15,8 +15,27 @@ from .metrics import MetricsFile
 from .policy_file import POLICY_FILE, load_policy, save_policy
 from .storage import load_json, load_tensors, save_json, save_tensors
 
-_LOCK = ".modbot.lock"
 _PACKAGES = ("torchrl-modbot", "torch", "torchrl", "mujoco")
+
+
+@contextlib.contextmanager
+def claim(folder: Path, settings: Path) -> Iterator[None]:
+    """Be the only writer in `folder`. The system releases the lock if the process dies."""
+    _require_ours(folder, settings)
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = filelock.FileLock(folder / f".{settings.stem}.lock").acquire(blocking=False)
+    except filelock.Timeout:
+        raise FileExistsError(f"another process is training in {folder}") from None
+    with lock:
+        yield
+
+
+def _require_ours(folder: Path, settings: Path) -> None:
+    # A lock with no settings is left by a process that was killed before it began.
+    marked = settings.exists() or (folder / f".{settings.stem}.lock").exists()
+    if not marked and folder.exists() and any(folder.iterdir()):
+        raise FileExistsError(f"{folder} is not empty: pass a new or empty folder as --out")
 
 
 class RunFolder:
@@ -38,20 +57,10 @@ class RunFolder:
             raise FileExistsError(
                 f"{self.path} already holds a run: pass --resume to continue it, or another --out"
             )
-        # A lock with no settings is left by a run that was killed before it began.
-        if self.path.exists() and any(self.path.iterdir()) and not (self.path / _LOCK).exists():
-            raise FileExistsError(f"{self.path} is not empty: pass a new or empty folder as --out")
+        _require_ours(self.path, self._settings)
 
-    @contextlib.contextmanager
-    def locked(self) -> Iterator[None]:
-        """Be the only writer. The system releases the lock if the process dies."""
-        self.path.mkdir(parents=True, exist_ok=True)
-        try:
-            lock = filelock.FileLock(self.path / _LOCK).acquire(blocking=False)
-        except filelock.Timeout:
-            raise FileExistsError(f"another process is training in {self.path}") from None
-        with lock:
-            yield
+    def locked(self) -> contextlib.AbstractContextManager[None]:
+        return claim(self.path, self._settings)
 
     def create(self, bodies: Sequence[BodySpec], start: Policy | None) -> None:
         """Store what a new run starts from, so that resuming needs no other file."""

@@ -1,0 +1,1 @@
+"""Experiments that are built from many runs or many bodies."""
