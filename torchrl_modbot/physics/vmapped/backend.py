@@ -14,13 +14,16 @@ from torch import Tensor
 from ..backend import DIVERGENCE_LIMIT, Backend, PhysicsState
 from .padding import PaddedModel, Padding
 
+# The `Embedding` that says which columns of a state's field a model has.
+_COLUMNS = {"qpos": "qpos", "qvel": "dof", "qacc_warmstart": "dof", "actuator_force": "actuator"}
+
 
 class VmappedBackend(Backend[PaddedModel]):
     """Runs every env on the template's shapes, with its own numbers in some of the fields."""
 
     max_kept_models = 4096  # each takes 10 kB, and padding one is cheap beside an episode
     unsupported: ClassVar[Mapping[str, Callable[[mujoco.MjModel], Any]]]
-    """What the engine would accept and then simulate differently from C, with a test for each."""
+    """What the engine would load and then get wrong, with a test for each."""
 
     def __init__(self, template: mujoco.MjModel, num_envs: int, device: torch.device) -> None:
         super().__init__(template, num_envs, device)
@@ -56,9 +59,8 @@ class VmappedBackend(Backend[PaddedModel]):
             self.fields[name][envs] = self._tensor(values)
         self.fields = dict(sorted(self.fields.items()))  # the order is part of the compiled step
 
-        masks = self._present.qpos, self._present.qvel, self._present.qacc_warmstart
-        kinds = "qpos", "dof", "dof", "actuator"
-        for mask, kind in zip((*masks, self._present.actuator_force), kinds, strict=True):
+        for name, kind in _COLUMNS.items():
+            mask = getattr(self._present, name)
             rows = np.zeros((len(constants), mask.shape[1]), bool)
             for row, model in zip(rows, constants, strict=True):
                 row[getattr(model.embedding, kind)] = True
@@ -103,8 +105,7 @@ class VmappedBackend(Backend[PaddedModel]):
         used = [feature for feature, test in self.unsupported.items() if np.any(test(model))]
         if used:
             raise ValueError(
-                f"this backend does not simulate {', '.join(used)} as MuJoCo does; "
-                "use backend='mujoco'"
+                f"this backend does not support {', '.join(used)}; use backend='mujoco'"
             )
 
     def _tensor(self, array: NDArray[np.float64]) -> Tensor:
@@ -114,7 +115,7 @@ class VmappedBackend(Backend[PaddedModel]):
 def _where(
     masks: Sequence[Tensor], chosen: PhysicsState, other: Sequence[Tensor | float]
 ) -> PhysicsState:
-    return PhysicsState(*map(torch.where, masks, chosen, other))
+    return PhysicsState(*(x.where(m, y) for m, x, y in zip(masks, chosen, other, strict=True)))
 
 
 def _in_bounds(*tensors: Tensor) -> Tensor:

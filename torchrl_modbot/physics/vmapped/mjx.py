@@ -13,14 +13,14 @@ from jax import numpy as jnp
 from torch import Tensor
 
 from ... import checks
-from ..backend import PhysicsState
+from ..backend import DIVERGENCE_LIMIT, PhysicsState
 from ..extras import require_extra
 from ..threads import thread_count
 from . import unsupported
 from .backend import VmappedBackend
 from .mjx_fixes import corrected, mjx
 
-_MAX_CPU_CHUNK = 32
+_MAX_CPU_CHUNK = 16  # on ModBot, 8 is as fast and 32 is half as fast
 # From this much work in one call, jaxlib 0.10 spreads a batch of Cholesky factorisations over
 # its thread pool and waits. If every thread of the pool is in such a call, they wait for ever.
 _SERIAL_CHOLESKY_FLOPS = 200_000
@@ -50,16 +50,16 @@ class MjxBackend(VmappedBackend):
         checks.one_of("impl", impl, ("jax", "warp"))
         super().__init__(template, num_envs, device)
         self._threads = ThreadPoolExecutor(thread_count(num_threads))
-        self._jax_device = _start_jax(device)
-        model = self._engine_template()
-        self._chunk, capacity = num_envs, {}
+        model, jax_device = self._engine_template(), _start_jax(device)
         if impl == "warp":
-            capacity = _start_warp(model, num_envs)
-        elif device.type == "cpu":
-            serial = int(_SERIAL_CHOLESKY_FLOPS / (model.nv**3 / 3))
+            self._model, self._data = _put_on_warp(model, jax_device, num_envs)
+        else:
+            self._model = mjx.put_model(model, jax_device, impl)
+            self._data = mjx.make_data(model, jax_device, impl)
+        self._chunk = num_envs
+        if impl == "jax" and device.type == "cpu":
+            serial = 3 * _SERIAL_CHOLESKY_FLOPS // max(1, model.nv**3)
             self._chunk = max(1, min(num_envs, serial, _MAX_CPU_CHUNK))
-        self._model = mjx.put_model(model, self._jax_device, impl)
-        self._data = mjx.make_data(model, self._jax_device, impl, **capacity)
         self._compiled: dict[Shapes, jax.stages.Compiled] = {}
 
     def close(self) -> None:
@@ -94,7 +94,9 @@ class MjxBackend(VmappedBackend):
 
             def substep(_: int, state: dict[str, jax.Array]) -> dict[str, jax.Array]:
                 stepped = mjx.step(model, data.replace(**state))
-                return {name: getattr(stepped, name) for name in state}
+                # Warp's solver answers an overflow with its warm start, which looks healthy.
+                sound = (abs(stepped.qacc_smooth) < DIVERGENCE_LIMIT).all()
+                return {name: jnp.where(sound, getattr(stepped, name), jnp.nan) for name in state}
 
             state = jax.lax.fori_loop(0, substeps, substep, state)
             return jnp.concatenate([state[name] for name in PhysicsState._fields])
@@ -106,18 +108,23 @@ class MjxBackend(VmappedBackend):
 def _start_jax(device: torch.device) -> jax.Device:
     """JAX's name for `device`. Settings that the user has made are kept."""
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # or it takes 75% of the GPU
-    if jax.config.jax_compilation_cache_dir is None:
+    if jax.config.values["jax_compilation_cache_dir"] is None:
         cache = platformdirs.user_cache_path("torchrl-modbot") / "jax"
         jax.config.update("jax_compilation_cache_dir", str(cache))
     index = torch.empty(0, device=device).device.index  # "cuda" means torch's current GPU
     return jax.devices(device.type)[index or 0]
 
 
-def _start_warp(model: mujoco.MjModel, num_envs: int) -> dict[str, int]:
-    """Room for every contact at once: Warp drops those that do not fit."""
+def _put_on_warp(
+    model: mujoco.MjModel, device: jax.Device, num_envs: int
+) -> tuple[mjx.Model, mjx.Data]:
     require_extra("mjx-warp")
     import warp
 
     warp.config.log_level = warp.LOG_WARNING
-    worst = mjx.make_data(model, impl="jax")._impl
-    return {"naconmax": max(1, worst.ncon * num_envs), "njmax": max(1, worst.nefc)}
+    # Warp drops the contacts that do not fit, so make room for all that are possible at once.
+    worst = mjx.make_data(model, device, "jax")._impl
+    room = {"naconmax": max(1, worst.ncon * num_envs), "njmax": max(1, worst.nefc)}
+    silent = {"opt._impl.warn_overflow": 0}  # it would print at every divergence
+    put = mjx.put_model(model, device, "warp").tree_replace(silent)
+    return put, mjx.make_data(model, device, "warp", **room)

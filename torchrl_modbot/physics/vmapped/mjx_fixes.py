@@ -1,4 +1,4 @@
-"""Imports MJX quietly, and corrects two things in its JAX implementation (4.2) while tracing."""
+"""Imports MJX quietly, and corrects its JAX implementation (4.2) while tracing."""
 
 import contextlib
 import io
@@ -9,11 +9,14 @@ from unittest import mock
 import jax
 from jax import numpy as jnp
 
+from .saturation import unsaturated, within_limits
+
 with contextlib.redirect_stdout(io.StringIO()):  # it prints two lines if Warp is not installed
     from mujoco import mjx
-    from mujoco.mjx._src import collision_driver, collision_primitive, solver
+    from mujoco.mjx._src import collision_driver, collision_primitive, derivative, solver
 
 _PLANE_CAPSULE = mjx.GeomType.PLANE, mjx.GeomType.CAPSULE
+_stock_velocity_derivative = derivative.deriv_smooth_vel
 
 
 @contextlib.contextmanager
@@ -21,6 +24,7 @@ def corrected() -> Iterator[None]:
     """Apply to what is traced inside. Other users of MJX in this process keep the stock code."""
     with (
         mock.patch.object(solver, "_while_loop_scan", _while_loop),
+        mock.patch.object(derivative, "deriv_smooth_vel", _velocity_derivative),
         mock.patch.dict(collision_driver._COLLISION_FUNC, {_PLANE_CAPSULE: _plane_capsule}),
         jax.default_matmul_precision("highest"),  # GPUs would round products to 10 bits
     ):
@@ -30,6 +34,23 @@ def corrected() -> Iterator[None]:
 def _while_loop(cond: Callable[..., Any], body: Callable[..., Any], start: Any, _: int) -> Any:
     """The stock line search pays for all `ls_iterations`, so that it can be differentiated."""
     return jax.lax.while_loop(cond, body, start)
+
+
+def _velocity_derivative(model: mjx.Model, data: mjx.Data) -> Any:
+    """The stock one, which `implicitfast` calls, counts the damping of saturated actuators."""
+    joint = model.dof_jntid
+    free = unsaturated(
+        within_limits(data.actuator_force, model.actuator_forcelimited, model.actuator_forcerange),
+        within_limits(
+            data.qfrc_actuator, model.jnt_actfrclimited[joint], model.jnt_actfrcrange[joint]
+        ),
+        data._impl.actuator_moment,
+    )[:, None]
+    model = model.replace(
+        actuator_gainprm=model.actuator_gainprm * free,
+        actuator_biasprm=model.actuator_biasprm * free,
+    )
+    return _stock_velocity_derivative(model, data)
 
 
 def _plane_capsule(model: mjx.Model, data: mjx.Data, key: Any, geoms: jax.Array) -> Any:

@@ -15,6 +15,7 @@ import torch
 from torch import Tensor
 
 from . import newton
+from .saturation import unsaturated, within_limits
 
 VERSION = "0.2.0"
 
@@ -95,11 +96,18 @@ def _plane_capsule(plane: Any, capsule: Any) -> tuple[Tensor, Tensor, Tensor]:
 
 def _velocity_derivative(model: Model, data: Data) -> Tensor:
     """For `implicitfast`. The stock one fails unless every actuator has an activation."""
+    force, moment, joint = _actuator_force(model, data), data.actuator_moment, model.dof_jntid_t
+    free = unsaturated(
+        within_limits(force, model.actuator_forcelimited_bool[:, 0], model.actuator_forcerange),
+        within_limits(
+            data.qfrc_actuator,
+            model.jnt_actfrclimited_bool[joint][:, 0],
+            model.jnt_actfrcrange[joint],
+        ),
+        moment,
+    )
     is_affine = model.actuator_biastype.data == int(mujoco_torch.BiasType.AFFINE)
-    rate = model.actuator_biasprm[:, 2] * is_affine
-    force, (low, high) = _actuator_force(model, data), model.actuator_forcerange.T
-    rate = rate * (~model.actuator_forcelimited_bool[:, 0] | ((low < force) & (force < high)))
-    moment = data.actuator_moment
+    rate = model.actuator_biasprm[:, 2] * (is_affine & free)
     return moment.T @ (moment * rate[:, None]) - torch.diag(model.dof_damping)
 
 

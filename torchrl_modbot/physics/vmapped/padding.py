@@ -77,7 +77,9 @@ class Padding:
     `fixed_rows` marks, for some of `PER_ENV_FIELDS`, the rows that an engine reads only once.
     """
 
-    def __init__(self, template: mujoco.MjModel, fixed_rows: Mapping[str, NDArray[np.bool_]]):
+    def __init__(
+        self, template: mujoco.MjModel, fixed_rows: Mapping[str, NDArray[np.bool_]]
+    ) -> None:
         self._template = template
         self._fixed_rows = fixed_rows
         self._embeddings = Embeddings(template)
@@ -140,7 +142,7 @@ class Padding:
             shared = self._fields[name]
             if np.array_equal(values, shared):
                 continue
-            fixed = self._fixed_rows.get(name, [])
+            fixed = self._fixed_rows.get(name, slice(0))
             if name not in PER_ENV_FIELDS or not np.array_equal(values[fixed], shared[fixed]):
                 raise _cannot_vary(name)
             differing[name] = values.copy()  # a view would keep the whole model alive
