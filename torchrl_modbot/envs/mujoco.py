@@ -75,6 +75,7 @@ class MujocoEnv(TorchRLMujocoEnv, metaclass=_Meta):
 
     DEFAULT_BACKEND = "mujoco"
     _backend: Any  # a TaskSimulation, or a bare Simulation after `_init_simulation`
+    _reseeding: Reseeding
 
     def __init__(
         self,
@@ -133,9 +134,8 @@ class MujocoEnv(TorchRLMujocoEnv, metaclass=_Meta):
 
         if compile_step or compile_kwargs:
             backend_options |= {"compile_step": compile_step, "compile_kwargs": compile_kwargs}
-        build = functools.partial(
-            make_backend, self.backend_name, models[0], device=self.device, **backend_options
-        )
+        backend_options["device"] = self.device
+        build = functools.partial(make_backend, self.backend_name, models[0], **backend_options)
         if _template is not None:
             self._backend = Simulation(build(num_envs))
             return
@@ -265,9 +265,17 @@ class MujocoEnv(TorchRLMujocoEnv, metaclass=_Meta):
 
     # ---- A task's step and reset
 
+    def maybe_reset(self, tensordict: TensorDictBase) -> TensorDictBase:
+        with self._backend.sparing_the_cores():
+            return super().maybe_reset(tensordict)
+
     def _step(self, tensordict: TensorDictBase) -> TensorDictBase:
-        """Envs that "_step" holds stay as they were, and earn nothing. Nor do those that diverge."""
         action, active = self._read_action(tensordict), self._read_mask(tensordict, "_step")
+        with self._backend.sparing_the_cores():
+            return self._step_task(action, active)
+
+    def _step_task(self, action: Tensor, active: Tensor | None) -> TensorDictBase:
+        """An env that is not `active`, or that diverges, stays as it was and earns nothing."""
         simulation = self._backend
         self._reseeding.for_step(self.rng)
         held = None if active is None else (~active).nonzero()[:, 0]
@@ -284,9 +292,8 @@ class MujocoEnv(TorchRLMujocoEnv, metaclass=_Meta):
         reward = self._per_env("_compute_reward", self._compute_reward(state, action, next_state))
         ended = self._per_env("_compute_done", self._compute_done(state, next_state))
         simulation.episodes.advance({"ended": ended.bool() | diverged}, active)
-        reward = reward.to(self.dtype).masked_fill(
-            diverged if active is None else diverged | ~active, 0
-        )
+        unpaid = diverged if active is None else diverged | ~active
+        reward = reward.to(self.dtype).masked_fill(unpaid, 0)
         if held is not None:
             self._write_task_state(held, kept)
         return self._outputs(next_state).set("reward", reward[:, None])
@@ -297,15 +304,14 @@ class MujocoEnv(TorchRLMujocoEnv, metaclass=_Meta):
         set_state: bool = False,
         state: TensorDictBase | None = None,
     ) -> TensorDictBase:
-        """`reset(state=snapshot)` is `reset(snapshot, set_state=True)`, less the snapshot's keys."""
+        """`reset(state=x)` is `reset(x, set_state=True)` without the keys of x in its output."""
         mask, episodes = self._read_mask(tensordict, "_reset"), self._backend.episodes
-        env_ids = self._select(mask)
+        env_ids, given = self._select(mask), None
         if set_state or state is not None:
             tensordict = tensordict if state is None else state
             given = read_snapshot(tensordict, self._snapshot_entries(), env_ids)
-            self._reseeding.for_reset(self.rng)
-        else:
-            self._reseeding.for_reset(self.rng)
+        self._reseeding.for_reset(self.rng)
+        if given is None:
             qpos, qvel = self._sample_initial_state(self.num_envs, tensordict)
             given = Episodes(qpos=qpos, qvel=qvel).select(env_ids)
 

@@ -35,12 +35,12 @@ def make_workers(
     """`cls(*args, **kwargs)` with one env in each worker."""
     count = _count(cls, kwargs, num_workers, parallel)
     kwargs = {"num_threads": 1, **kwargs, "num_envs": 1}
-    seed, settings = kwargs.pop("seed", None), {"num_envs": count}
+    seed = kwargs.pop("seed", None)
+    settings: dict[str, Any] = {"num_envs": count}
     if issubclass(cls, ModBotEnv):
         bodies = kwargs.get("bodies")
-        default = bodies is None
-        bodies = as_pool(sample_bodies(min(count, DEFAULT_POOL_SIZE)) if default else bodies)
-        kwargs["bodies"] = settings["bodies"] = bodies  # type: ignore[assignment]
+        pool = as_pool(sample_bodies(min(count, DEFAULT_POOL_SIZE)) if bodies is None else bodies)
+        kwargs["bodies"] = settings["bodies"] = pool
         if kwargs.get("command") is not None:
             kwargs["command"] = command_rows(kwargs["command"], count)
     build = functools.partial(_make_worker, cls, args, kwargs, count)
@@ -58,7 +58,7 @@ def make_workers(
         batch = SerialBatch(count, build, create_env_kwargs=each)
     else:  # a fork hangs once JAX or MuJoCo has started threads
         batch = ParallelBatch(count, build, create_env_kwargs=each, mp_start_method="spawn")
-    vars(batch).update(settings)
+    batch.__dict__.update(settings)
     return batch
 
 

@@ -1,6 +1,7 @@
 """A backend together with the state that it steps."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import mujoco
@@ -9,6 +10,7 @@ import torch
 from torch import Tensor
 
 from ..physics.backend import Backend, PhysicsState
+from ..physics.mujoco_c import MujocoBackend
 from .episodes import Episodes
 
 
@@ -49,6 +51,20 @@ class Simulation:
         episodes.update(zip(PhysicsState._fields, state, strict=True))
         episodes["steps"] = episodes["steps"] + (1 if active is None else active)
         return diverged
+
+    @contextmanager
+    def sparing_the_cores(self) -> Iterator[None]:
+        """Keep torch on one thread beside C MuJoCo's.
+
+        After a parallel operation torch's threads spin for milliseconds, which costs the physics
+        more than they save a task.
+        """
+        count = torch.get_num_threads()
+        torch.set_num_threads(1 if isinstance(self.backend, MujocoBackend) else count)
+        try:
+            yield
+        finally:
+            torch.set_num_threads(count)
 
     def _tensor(self, array: Any) -> Tensor:
         return torch.tensor(array, dtype=self.backend.dtype, device=self.device)

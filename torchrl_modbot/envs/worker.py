@@ -26,7 +26,7 @@ class Worker(EnvBase):
         for name in ("observation", "action", "state", "reward", "done"):
             setattr(self, f"full_{name}_spec", getattr(env, f"full_{name}_spec")[0].clone())
         # TorchRL's batches return only observations, and a reset sets state keys such as a goal.
-        self.full_observation_spec = self.full_observation_spec.clone().update(self.full_state_spec)
+        self.observation_spec = self.full_observation_spec.clone().update(self.full_state_spec)
         self._state = self.full_state_spec.zero()
 
     def __getattr__(self, name: str) -> Any:

@@ -14,9 +14,7 @@ from numpy.typing import NDArray
 
 from .scene import Scene
 
-_MAX_SHADOW_SIZE = 2048  # MuJoCo's default of 4096 triples the time of a frame without a GPU
-# What `MjrContext` copies from a model, and so what two models must share to use one.
-_ASSETS = ("tex_data", "mesh_vert", "mesh_face", "hfield_data", "hfield_size", "skin_vert")
+_MAX_SHADOW_SIZE = 2048  # MuJoCo's default of 4096 is slow without a GPU
 _HELP = (
     "rendering needs OpenGL without a display. On Debian or Ubuntu, run: "
     "apt install libegl1 libegl-mesa0 libgl1-mesa-dri. "
@@ -35,6 +33,8 @@ class OpenGLPainter:
         self._finalizer = weakref.finalize(self, _free, self._gl, self._resources)
 
     def paint(self, scene: Scene, out: NDArray[np.uint8]) -> None:
+        from OpenGL import GL  # only after `_open_context`, as the import picks a platform
+
         height, width, _ = out.shape
         area = mujoco.MjrRect(0, 0, width, height)
         with self._gl.as_current():
@@ -42,6 +42,8 @@ class OpenGLPainter:
                 self._load(scene.assets)
             if (self._resources.offWidth, self._resources.offHeight) != (width, height):
                 mujoco.mjr_resizeOffscreen(width, height, self._resources)
+            GL.glFogf(GL.GL_FOG_START, scene.fog[0])  # MuJoCo sets these only when it loads
+            GL.glFogf(GL.GL_FOG_END, scene.fog[1])
             mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, self._resources)
             mujoco.mjr_render(area, scene.view, self._resources)
             mujoco.mjr_readPixels(out, None, area, self._resources)
@@ -80,4 +82,11 @@ def _free(gl: Any, resources: mujoco.MjrContext) -> None:
 
 
 def _same_assets(a: mujoco.MjModel, b: mujoco.MjModel) -> bool:
-    return a is b or all(np.array_equal(getattr(a, name), getattr(b, name)) for name in _ASSETS)
+    return a is b or all(map(np.array_equal, _assets(a), _assets(b)))
+
+
+def _assets(model: mujoco.MjModel) -> list[NDArray[Any]]:
+    """What `MjrContext` copies from a model, and so what two models must share to use one."""
+    names = "tex_data", "mesh_vert", "mesh_face", "hfield_data", "hfield_size", "skin_vert"
+    planes = model.geom_size[model.geom_type == mujoco.mjtGeom.mjGEOM_PLANE]
+    return [planes, *(getattr(model, name) for name in names)]

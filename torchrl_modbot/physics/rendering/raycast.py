@@ -38,12 +38,8 @@ class RayPainter:
             raise ValueError(f'renderer="raycast" draws at most {MAX_PIXELS:,} pixels a frame')
         fields = SimpleNamespace(**_shapes(scene), **_lights(scene.view), **_camera(scene.view))
         tables = mujoco_torch.precompute_render_data(fields) | _floor_texture(scene.stage)
-        stage = scene.stage
-        sky = tuple(stage.vis.rgba.fog[:3].tolist())
-        fog = (
-            sky,
-            *(stage.stat.extent * x for x in (stage.vis.map.fogstart, stage.vis.map.fogend)),
-        )
+        sky = tuple(scene.stage.vis.rgba.fog[:3].tolist())
+        fog = (sky, *scene.fog) if scene.assets is scene.stage else None
         rgb, _, _ = mujoco_torch.render(
             fields, fields, 0, width, height, tables, background=sky, fog=fog
         )
@@ -56,7 +52,7 @@ class RayPainter:
 def _shapes(scene: Scene) -> dict[str, Any]:
     geoms = [geom for geom in scene.view.geoms[: scene.view.ngeom] if geom.type <= _BOX]
     kinds, size = np.array([geom.type for geom in geoms]), _column(geoms, "size")
-    is_long = np.isin(kinds, (_CAPSULE, _CYLINDER))
+    is_long = torch.from_numpy(np.isin(kinds, (_CAPSULE, _CYLINDER)))
     size[is_long, 1] = size[is_long, 2]  # a scene has (radius, radius, half-length)
     is_floor = (kinds == _PLANE) & (scene.assets is scene.stage)
     return {

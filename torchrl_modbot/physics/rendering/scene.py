@@ -15,6 +15,7 @@ Colour = tuple[float, float, float]
 # Azimuth and elevation in degrees. They move with the robot and never turn with it.
 FOLLOWING_CAMERAS = {"follow": (125, -24), "follow_side": (90, -8), "follow_top": (90, -90)}
 _MARGIN = 1.15  # around the robot's bounding sphere
+_FOG_START, _FOG_END = 2, 7  # in distances from the camera to the robot
 _UNPAINTED = (0.5, 0.5, 0.5, 1.0)  # MuJoCo's default colour
 _TRUNK, _LIMBS = (0.98, 0.5, 0.1, 1), ((0.17, 0.19, 0.24, 1), (0.96, 0.96, 0.94, 1))
 
@@ -40,6 +41,7 @@ class Scene:
         self.stage = self.assets = _stage(self._radius, background)
         parts = template.ngeom + template.nsite + template.nwrap + template.nflex + template.nskin
         self.view = mujoco.MjvScene(template, 100 + 10 * parts)  # a part may take several shapes
+        self.fog = (0.0, 0.0)  # the depths (m) between which the stage fades into its sky
         self._stage_data = mujoco.MjData(self.stage)
         mujoco.mj_forward(self.stage, self._stage_data)
         self._options, self._no_drag = mujoco.MjvOption(), mujoco.MjvPerturb()
@@ -72,6 +74,8 @@ class Scene:
             _restyle(model, geom)
         mujoco.mjv_makeLights(self.stage, self._stage_data, self.view)
         mujoco.mjv_updateCamera(model, data, camera, self.view)
+        distance = float(np.linalg.norm(self.view.camera[0].pos - centre))
+        self.fog = _FOG_START * distance, _FOG_END * distance
 
     def _camera(
         self, model: mujoco.MjModel, index: int, centre: NDArray[np.float64], aspect: float
@@ -134,8 +138,12 @@ def _radius(model: mujoco.MjModel) -> float:
     data, root = mujoco.MjData(model), _robot(model)
     mujoco.mj_kinematics(model, data)
     mujoco.mj_comPos(model, data)
-    reach = np.linalg.norm(data.geom_xpos - data.subtree_com[root], axis=1) + model.geom_rbound
-    return float(reach[model.body_rootid[model.geom_bodyid] == root].max(initial=0.01))
+    shown = model.site_group < 3  # by MuJoCo's default
+    centres = np.concatenate([data.geom_xpos, data.site_xpos[shown]]) - data.subtree_com[root]
+    radii = np.concatenate([model.geom_rbound, model.site_size[shown].max(axis=1)])
+    bodies = np.concatenate([model.geom_bodyid, model.site_bodyid[shown]])
+    reach = np.linalg.norm(centres, axis=1) + radii
+    return float(reach[model.body_rootid[bodies] == root].max(initial=0.01))
 
 
 def _restyle(model: mujoco.MjModel, geom: mujoco.MjvGeom) -> None:
@@ -148,3 +156,5 @@ def _restyle(model: mujoco.MjModel, geom: mujoco.MjvGeom) -> None:
         while body:
             body, depth = model.body_parentid[body], depth + 1
         geom.rgba = _TRUNK if depth == 1 else _LIMBS[depth % 2]
+        if geom.type == mujoco.mjtGeom.mjGEOM_SPHERE:
+            geom.size *= 1.05  # or it flickers through a capsule's end of the same radius
