@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import threading
 from collections.abc import Callable, Iterator
 from typing import Any
 from unittest import mock
@@ -15,6 +16,7 @@ with contextlib.redirect_stdout(io.StringIO()):  # it prints two lines if Warp i
     from mujoco import mjx
     from mujoco.mjx._src import collision_driver, collision_primitive, derivative, solver
 
+_ONE_AT_A_TIME = threading.Lock()
 _PLANE_CAPSULE = mjx.GeomType.PLANE, mjx.GeomType.CAPSULE
 _stock_velocity_derivative = derivative.deriv_smooth_vel
 
@@ -23,6 +25,7 @@ _stock_velocity_derivative = derivative.deriv_smooth_vel
 def corrected() -> Iterator[None]:
     """Apply to what is traced inside. Other users of MJX in this process keep the stock code."""
     with (
+        _ONE_AT_A_TIME,
         mock.patch.object(solver, "_while_loop_scan", _while_loop),
         mock.patch.object(derivative, "deriv_smooth_vel", _velocity_derivative),
         mock.patch.dict(collision_driver._COLLISION_FUNC, {_PLANE_CAPSULE: _plane_capsule}),

@@ -29,7 +29,7 @@ if (_found := version("mujoco-torch")) != VERSION:
 with mock.patch.object(mujoco.mjtEnableBit, "mjENBL_MULTICCD", 1 << 30, create=True):
     import mujoco_torch
     from mujoco_torch import Data, GeomType, Model
-    from mujoco_torch._src import collision_driver, derivative, device, math, scan, solver
+    from mujoco_torch._src import collision_driver, derivative, device, math, scan, solver, support
 
 _stock_plane_capsule = collision_driver._COLLISION_FUNC[GeomType.PLANE, GeomType.CAPSULE]
 
@@ -51,7 +51,7 @@ def put_model(model: mujoco.MjModel, where: torch.device) -> tuple[Model, Data]:
 def step(model: Model, data: Data) -> Data:
     """One physics step under `vmap`, of data whose scratch fields need not be batched."""
     scratch = data.qvel.new_zeros(data.qLD.shape)  # the engine writes into this one in place
-    stepped = mujoco_torch.step(model, data.replace(qLD=scratch))
+    stepped = mujoco_torch.step(model, data.replace(qLD=scratch, xfrc_applied=scratch[:0]))
     return stepped.replace(actuator_force=_actuator_force(model, stepped.replace(act=data.act)))
 
 
@@ -82,6 +82,11 @@ def _solve(model: Model, data: Data, fixed_iterations: bool = False) -> Data:
     settings = int(model.opt.iterations), float(model.opt.tolerance)
     qacc, force = newton.solve(list(problem), start, *settings)
     return data.update_(qacc=qacc, qacc_warmstart=qacc, qfrc_constraint=force)
+
+
+def _applied_force(model: Model, data: Data) -> Tensor | float:
+    """`step` applies none. Finding that out from a Jacobian per body takes a tenth of its time."""
+    return mujoco_torch.xfrc_accumulate(model, data) if len(data.xfrc_applied) else 0.0
 
 
 def _plane_capsule(plane: Any, capsule: Any) -> tuple[Tensor, Tensor, Tensor]:
@@ -124,6 +129,7 @@ _plane_capsule.ncon = 2  # type: ignore[attr-defined]
 collision_driver._COLLISION_FUNC[GeomType.PLANE, GeomType.CAPSULE] = _plane_capsule
 derivative.deriv_smooth_vel = _velocity_derivative
 solver.solve = _solve
+support.xfrc_accumulate = _applied_force
 math.small_cholesky = newton.cholesky
 math._INLINE_CHOLESKY_MAX_SIZE = 0  # its scalar loops are slow to run and slower to compile
 # It would hide a divergence by resetting the entries that show it.
