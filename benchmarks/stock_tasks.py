@@ -1,11 +1,11 @@
 """TorchRL's five tasks on our "mujoco" backend, against its own classes and bare `mujoco.batch`.
 
-    python benchmarks/stock_tasks.py [--tasks ant hopper] [--num-envs 64] [--rivals]
+    python benchmarks/stock_tasks.py [--tasks ant hopper] [--num-envs 64] [--rivals mjx]
 
 Envs run `step_and_maybe_reset` under random actions, on all cores. The rivals are TorchRL's:
 - "workers": a process for each core, each with a `SerialEnv` of its share of the C envs;
-- "mjx": its MJX backend.
-Its default, a process for each env, is slower than "workers" and needs 0.4 GB an env. Its
+- "mjx": its MJX backend, which can hang on a large batch (see docs/backends.md).
+Its default, a process for each env, is left out, as it needs 0.4 GB an env. Its
 mujoco-torch backend does not import with this MuJoCo.
 """
 
@@ -77,7 +77,7 @@ def stock(rival: str, name: str, options: dict[str, Any], num_envs: int) -> Any:
 def main(
     tasks: tuple[str, ...] = tuple(TASKS),
     num_envs: tuple[int, ...] = (64, 1024),
-    rivals: tuple[Literal["workers", "mjx"], ...] = ("workers", "mjx"),
+    rivals: tuple[Literal["workers", "mjx"], ...] = ("workers",),
     seconds: float = 1.0,
 ) -> None:
     """Print our env-steps/s, and our speed as a multiple of each other's."""

@@ -134,10 +134,11 @@ class MujocoEnv(TorchRLMujocoEnv, metaclass=_Meta):
 
         if compile_step or compile_kwargs:
             backend_options |= {"compile_step": compile_step, "compile_kwargs": compile_kwargs}
-        backend_options["device"] = self.device
-        build = functools.partial(make_backend, self.backend_name, models[0], **backend_options)
+        build = functools.partial(
+            make_backend, self.backend_name, models[0], device=self.device, **backend_options
+        )
         if _template is not None:
-            self._backend = Simulation(build(num_envs))
+            self._backend = Simulation(build(num_envs=num_envs))
             return
         each = [models[env % len(models)] for env in range(num_envs)]
         self._backend = TaskSimulation(build, each, dtype)
