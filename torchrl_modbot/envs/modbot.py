@@ -187,10 +187,8 @@ class ModBotEnv(MujocoEnv):
         elif len(env_ids):
             self._restart(env_ids)
         outputs = self._first_outputs(self._robots.state(), self._episodes)
-        if tensordict is not None and mask is not None:
-            # TorchRL takes the other envs' rows from the input, and zeros if it has none.
+        if mask is not None:
             outputs |= {key: flag & ~mask[:, None] for key, flag in self._flags().items()}
-            tensordict.update({k: x.clone() for k, x in outputs.items() if k not in tensordict})
         return self._after_reset(outputs, env_ids)
 
     def _entries(self) -> Episodes:
@@ -235,11 +233,6 @@ class ModBotEnv(MujocoEnv):
     def _model_of(self, env: int) -> mujoco.MjModel:
         """The nominal model: randomisation changes nothing that can be seen."""
         return self._robots.pool.model(int(self._episodes["body"][env]))
-
-    def _flags(self) -> dict[str, Tensor]:
-        terminated = self._episodes["ended"][:, None].clone()
-        truncated = self._episodes["steps"][:, None] >= self.max_episode_steps
-        return {"done": terminated | truncated, "terminated": terminated, "truncated": truncated}
 
     def _first_outputs(self, robot: RobotState, rows: Episodes) -> dict[str, Any]:
         count = len(rows["ended"])

@@ -54,22 +54,23 @@ def _sim2real() -> dict[str, Any]:
         name: term and dataclasses.replace(term, **faults.get(name, {}))
         for name, term in default_observations()["observation"].terms.items()
     }
+    sensed["gait_clock"] = ObservationTermCfg(terms.gait_clock)
     return {
         "observations": _groups(
             ObservationGroupCfg(sensed, enable_corruption=True),
             linear_velocity=terms.linear_velocity,
             height=terms.height,
-            foot_height=terms.foot_height,
             deviations=terms.robot_deviations,
         ),
         "randomisation": SIM2REAL_RANDOMISATION,
-        "commands": CommandRanges(vx=(-0.2, 0.35), standing_probability=0.1),
+        "commands": CommandRanges(vx=(-0.25, 0.35), standing_probability=0.1),
         "rewards": {
-            "foot_air_time": 1.0,
-            "foot_slip": -0.2,
-            "foot_drag": -0.2,
-            "knee_contact": -0.5,
-            "energy": -0.002,
+            "velocity_tracking": 3.0,
+            "yaw_tracking": 1.5,
+            "foot_rhythm": -2.0,
+            "foot_slip": -0.3,
+            "knee_contact": -0.3,
+            "energy": -0.0005,
             "quiet_standing": -0.02,
         },
     }

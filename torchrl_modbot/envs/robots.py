@@ -57,6 +57,7 @@ class Robots:
             rows["command"],
             action,
             action,
+            rows["steps"],
             body,
             self._deviations(rows),
         )

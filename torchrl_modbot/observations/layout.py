@@ -63,8 +63,8 @@ class GroupLayout:
         """A group that produces these numbers, without noise or delay."""
         group = {}
         for term in self.terms:
-            func = vars(built_in).get(term.source or "")
-            if func is None or source_name(func) is None:
+            func = built_in.BY_NAME.get(term.source or "")
+            if func is None:
                 raise ValueError(
                     f"observation term {term.name!r} is not built in, so it cannot be rebuilt "
                     "from a file; pass the `observations` that the policy was trained with"
@@ -89,4 +89,4 @@ class GroupLayout:
 
 def source_name(func: Any) -> str | None:
     """The name under which `terms` defines `func`, if it does."""
-    return func.__name__ if getattr(func, "__module__", None) == built_in.__name__ else None
+    return next((name for name, term in built_in.BY_NAME.items() if term is func), None)

@@ -121,8 +121,9 @@ def _check(cfg: ObservationTermCfg) -> None:
     for name, func in callables.items():
         if not callable(func) or isinstance(func, type):
             raise ValueError(f"{name} must be a function or a callable instance, got {func!r}")
-    clip = cfg.clip  # not `checks.interval`: one side may be infinite
-    if clip is not None and (len(clip) != 2 or not clip[0] <= clip[1]):
+    clip: Any = cfg.clip  # not `checks.interval`: one side may be infinite
+    is_pair = isinstance(clip, tuple | list) and len(clip) == 2
+    if clip is not None and not (is_pair and clip[0] <= clip[1]):
         raise ValueError(f"clip must be a (min, max) pair with min <= max, got {clip!r}")
     check_delay(cfg)
     checks.integer("history_length", cfg.history_length, 0, MAX_HISTORY)

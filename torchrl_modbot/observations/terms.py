@@ -66,6 +66,13 @@ def joint_mask(robot: RobotState) -> Tensor:
     return robot.body.joint_mask
 
 
+@per_slot
+def gait_clock(robot: RobotState) -> Tensor:
+    """Per slot [sin, cos] of the leg's clock; zero at a zero command (12)."""
+    angle, running = robot.gait_angle, robot.body.leg("present") * robot.told_to_move.unsqueeze(1)
+    return torch.stack([angle.sin().mul_(running), angle.cos().mul_(running)], dim=2).flatten(1)
+
+
 def linear_velocity(robot: RobotState) -> Tensor:
     """Velocity of the torso's origin in the torso frame (3). A real robot cannot sense it."""
     return robot.linear_velocity_b
@@ -121,3 +128,12 @@ def joint_deviation(robot: RobotState, name: str) -> Tensor:
 def _deviations(robot: RobotState) -> Deviations:
     qpos = robot.qpos
     return robot.deviations or Deviations.nominal(len(qpos), qpos.dtype, qpos.device)
+
+
+BY_NAME: dict[str, Callable[..., Tensor]] = {
+    name: func
+    for name, func in globals().items()
+    if getattr(func, "__module__", None) == __name__ and callable(func)
+    if func not in (per_slot, _deviations)
+}
+"""All that a stored policy can ask for."""

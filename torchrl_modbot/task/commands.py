@@ -33,6 +33,10 @@ class Commands:
     def __init__(
         self, ranges: CommandRanges, num_envs: int, dtype: torch.dtype, device: torch.device
     ) -> None:
+        if not isinstance(ranges, CommandRanges):
+            raise TypeError(
+                f"commands must be a CommandRanges (`command` pins one), got {ranges!r}"
+            )
         self.ranges = ranges
         self._num_envs = num_envs
         bounds = torch.tensor([ranges.vx, ranges.vy, ranges.yaw_rate], dtype=dtype, device=device)

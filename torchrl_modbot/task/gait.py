@@ -8,40 +8,49 @@ from torch import Tensor
 from ..body.hardware import NUM_SLOTS, SUBSTEPS, TIMESTEP
 from .state import RobotState
 
-STEP_HEIGHT = 0.02  # m
+STEP_HEIGHT = 0.025  # m
 
 
 @dataclass(frozen=True)
 class FootAirTime:
-    """At each touchdown, the swing's length less `shortest`, counted up to `longest` (seconds).
+    """How many feet are in mid-swing: off the floor for `shortest` to `longest` seconds so far.
 
-    So short hops cost and real steps pay. It is zero at a zero command.
+    A foot lower than `height` counts in proportion, so a shuffle earns little, and a foot that
+    stays up earns nothing more. It is zero at a zero command.
     """
 
-    shortest: float = 0.1
-    longest: float = 0.3
+    shortest: float = 0.03  # s
+    longest: float = 0.25  # s
+    height: float = 0.02  # m
 
     def reset(self, robot: RobotState) -> Tensor:
         """Each foot's time in the air so far, (N, 6)."""
         return robot.qpos.new_zeros(len(robot.qpos), NUM_SLOTS)
 
     def __call__(self, robot: RobotState, air_time: Tensor) -> tuple[Tensor, Tensor]:
-        legs = robot.legs
-        landed = legs.foot_contact & (air_time > 0)
-        pay = (air_time.clamp(max=self.longest) - self.shortest).mul_(landed).sum(1)
-        air_time = (legs.foot_height > 0) * (air_time + TIMESTEP * SUBSTEPS)
-        return pay.mul_(_told_to_move(robot)), air_time
+        clearance = robot.legs.foot_height
+        air_time = (clearance > 0) * (air_time + TIMESTEP * SUBSTEPS)
+        swinging = (air_time > self.shortest) & (air_time < self.longest)
+        feet = (clearance / self.height).clamp_(0, 1).mul_(swinging).sum(1)
+        return feet.mul_(robot.told_to_move), air_time
+
+
+def foot_rhythm(robot: RobotState) -> Tensor:
+    """How far the feet are from their clocks' heights, in STEP_HEIGHTs, averaged over the legs.
+
+    A foot is due to rise and fall as the positive half of its sine, and at a zero command to stay
+    down. The policy needs the observation term `gait_clock` to follow it.
+    """
+    present = robot.body.leg("present").T
+    due = robot.gait_angle.T.contiguous().sin_().clamp_(min=0).mul_(robot.told_to_move)
+    height = (robot.legs.foot_height.T / STEP_HEIGHT).clamp_(0, 1)
+    return height.sub_(due).abs_().mul_(present).sum(0).div_(present.sum(0))
 
 
 def foot_slip(robot: RobotState) -> Tensor:
     """The squared horizontal speed of the feet on the floor, summed; (m/s)^2."""
-    return _squared_foot_speed(robot).mul_(robot.legs.foot_contact).sum(1)
-
-
-def foot_drag(robot: RobotState) -> Tensor:
-    """Each foot's horizontal speed times the share of STEP_HEIGHT that it lacks, summed; m/s."""
-    lack = (1 - robot.legs.foot_height / STEP_HEIGHT).clamp_(0, 1)
-    return _squared_foot_speed(robot).sqrt_().mul_(lack).sum(1)
+    x, y, _ = robot.legs.foot_velocity_w.unbind(-1)
+    return torch.addcmul(x * x, y, y).mul_(robot.legs.foot_contact).sum(1)
 
 
 def knee_contact(robot: RobotState) -> Tensor:
@@ -56,22 +65,13 @@ def energy(robot: RobotState) -> Tensor:
 
 def quiet_standing(robot: RobotState) -> Tensor:
     """At a zero command, the joints' speeds, summed; rad/s."""
-    return robot.joint_velocity.abs().sum(1).masked_fill_(_told_to_move(robot), 0)
-
-
-def _squared_foot_speed(robot: RobotState) -> Tensor:
-    x, y, _ = robot.legs.foot_velocity_w.unbind(-1)
-    return torch.addcmul(x * x, y, y)
-
-
-def _told_to_move(robot: RobotState) -> Tensor:
-    return robot.command.abs().sum(1) > 0
+    return robot.joint_velocity.abs().sum(1).masked_fill_(robot.told_to_move, 0)
 
 
 GAIT_TERMS = {
     "foot_air_time": FootAirTime(),
+    "foot_rhythm": foot_rhythm,
     "foot_slip": foot_slip,
-    "foot_drag": foot_drag,
     "knee_contact": knee_contact,
     "energy": energy,
     "quiet_standing": quiet_standing,

@@ -24,6 +24,7 @@ class Morphology(NamedTuple):
     joint_mask: Tensor  # (N, 18): 1 where the joint exists
     stand: Tensor  # (N, 18), rad
     description: Tensor  # (N, 30): per slot [present, cos, sin, thigh / 0.1, shin / 0.1]
+    gait_phase: Tensor  # (N, 6): how far each leg is ahead of the first in the gait's cycle, rad
 
     @classmethod
     def of(cls, bodies: Sequence[BodySpec], dtype: torch.dtype, device: torch.device) -> Morphology:
@@ -36,12 +37,16 @@ class Morphology(NamedTuple):
         direction = present * np.cos(angle), present * np.sin(angle)
         description = np.stack([present, *direction, thigh / _LENGTH_UNIT, shin / _LENGTH_UNIT], -1)
         joint_mask = present.repeat(len(JOINT_NAMES), axis=1)
+        # Neighbours get as near to opposite phases as closes the ring: a trot, a tripod or a wave.
+        count, rank = present.sum(1, keepdims=True), present.cumsum(1) - 1
+        gait_phase = present * 2 * np.pi * (rank * (count // 2) % count) / count
         fields = (
             table,
             np.array([body.plate_mass for body in bodies]),
             joint_mask,
             np.where(joint_mask, STAND * NUM_SLOTS, 0),
             description.reshape(len(bodies), -1),
+            gait_phase,
         )
         return cls(*(torch.as_tensor(x, dtype=dtype, device=device) for x in fields))
 

@@ -1,5 +1,6 @@
 """What reward and observation terms see. `_b` means the torso's frame and `_w` the world's."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,6 +10,8 @@ from .deviations import Deviations
 from .frames import rotation_matrix
 from .kinematics import Legs
 from .morphology import Morphology
+
+GAIT_PERIOD = 20  # control steps
 
 
 @dataclass
@@ -24,6 +27,7 @@ class RobotState:
     command: Tensor  # (N, 3): vx, vy (m/s) and yaw rate (rad/s), in the torso's frame
     action: Tensor  # (N, 18), clipped, that led here; zero after a reset
     previous_action: Tensor  # (N, 18), the one before; for rewards only
+    steps: Tensor  # (N,), control steps since the reset
     body: Morphology
     deviations: Deviations | None = None  # None without randomisation
 
@@ -66,6 +70,17 @@ class RobotState:
     def legs(self) -> Legs:
         """The feet's positions and velocities, and which feet and knees touch the floor."""
         return Legs(self)
+
+    @cached_property
+    def told_to_move(self) -> Tensor:
+        """(N,) bool: the command is not exactly zero."""
+        return self.command.T.abs().sum(0) > 0
+
+    @cached_property
+    def gait_angle(self) -> Tensor:
+        """(N, 6), rad: each leg's clock. The leg is due to swing while the sine is positive."""
+        elapsed = (self.steps % GAIT_PERIOD).to(self.qpos.dtype).unsqueeze(1)
+        return self.body.gait_phase.add(elapsed, alpha=2 * math.pi / GAIT_PERIOD)
 
     @cached_property
     def _root_velocity(self) -> tuple[Tensor, ...]:
