@@ -6,9 +6,13 @@ import torch
 from torch import Tensor, nn
 
 from ..body.hardware import JOINT_NAMES, NUM_JOINTS
+from ..envs.legs import leg_columns
 from ..observations import GroupLayout
 from .config import NetworkConfig
 from .normaliser import Normaliser
+
+# Otherwise a policy trained on one body would see any other as a hundred deviations away.
+MIN_BODY_STD = 0.3
 
 
 class Network(nn.Module):
@@ -101,11 +105,47 @@ class LegNetwork(Network):
         return legs, legs[..., : self._own].abs().sum(-1, keepdim=True).sign()
 
 
+class LocalNetwork(Network):
+    """(..., layout.size) to (..., 18), by one MLP that each leg runs on its own observation.
+
+    `leg` is that MLP: it takes what `per_leg` gives an agent, and returns the agent's action.
+    """
+
+    columns: Tensor
+
+    def __init__(self, layout: GroupLayout, config: NetworkConfig, gain: float = 1.0) -> None:
+        super().__init__()
+        self.register_buffer("columns", leg_columns(layout), persistent=False)
+        self.leg = MLP(self.columns.shape[1], len(JOINT_NAMES), config, gain)
+
+    def observe(self, observation: Tensor) -> None:
+        self.leg.observe(self._split(observation))
+
+    def encode(self, observation: Tensor) -> Tensor:
+        return self.leg.encode(self._split(observation))
+
+    def decode(self, features: Tensor) -> Tensor:
+        return self.leg.decode(features).flatten(-2)
+
+    def _split(self, observation: Tensor) -> Tensor:
+        legs = observation.index_select(-1, self.columns.flatten())
+        return legs.unflatten(-1, self.columns.shape)
+
+
 def actor_network(layout: GroupLayout, config: NetworkConfig) -> Network:
     """(..., layout.size) to (..., 18), starting near zero: the robot stands."""
-    if config.kind == "legs":
-        return LegNetwork(layout, config, gain=0.01)
-    return MLP(layout.size, NUM_JOINTS, config, gain=0.01)
+    floor = torch.zeros(layout.size)
+    for term, columns in layout.columns():
+        floor[columns] = MIN_BODY_STD if term.source == "morphology" else 0
+    network: Network
+    if config.kind == "mlp":
+        network = MLP(layout.size, NUM_JOINTS, config, gain=0.01)
+    else:
+        network = (LegNetwork if config.kind == "legs" else LocalNetwork)(layout, config, gain=0.01)
+        floor = floor[network.columns[0]]
+    (normaliser,) = (module for module in network.modules() if isinstance(module, Normaliser))
+    normaliser.floor = floor
+    return network
 
 
 def _linear(inputs: int, outputs: int, gain: float = 1.0) -> nn.Linear:

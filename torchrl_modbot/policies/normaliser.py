@@ -12,12 +12,15 @@ class Normaliser(nn.Module):
     mean: Tensor
     variance: Tensor
     count: Tensor
+    floor: Tensor
 
     def __init__(self, size: int) -> None:
         super().__init__()
         self.register_buffer("mean", torch.zeros(size))
         self.register_buffer("variance", torch.ones(size))
         self.register_buffer("count", torch.zeros((), dtype=torch.long))
+        # The least standard deviation that `update` may leave in each column.
+        self.register_buffer("floor", torch.zeros(size), persistent=False)
 
     def forward(self, x: Tensor) -> Tensor:
         scale = (self.variance + MIN_STD**2).rsqrt()
@@ -35,4 +38,5 @@ class Normaliser(nn.Module):
         self.count += len(x)
         share, shift = len(x) / self.count, mean - self.mean
         self.variance.lerp_(variance, share).add_(shift.square() * share * (1 - share))
+        self.variance.clamp_(min=self.floor.square())
         self.mean.lerp_(mean, share)

@@ -35,7 +35,8 @@ class Policy(TensorDictModuleBase):
                 f"this policy takes {self.layout.size} numbers ({names}), got "
                 f"{observation.shape[-1]}; build the env with observations=policy.observations"
             )
-        return self.network(observation.float()).clamp(-1, 1)
+        action = self.network(observation.float())
+        return action.tanh() if self.config.squash else action.clamp(-1, 1)
 
     @property
     def observations(self) -> dict[str, Any]:

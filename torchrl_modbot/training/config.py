@@ -11,31 +11,33 @@ from .. import checks
 from ..policies.config import NetworkConfig
 
 MAX_BATCH = 1 << 24  # samples between updates
+MAX_REPLAY = 1 << 24  # transitions, of about 1 kB each
 
 
 @dataclass(frozen=True)
 class PPOConfig:
-    num_envs: int = 1024
-    horizon: int = 16
+    num_envs: int = 512
+    horizon: int = 24
     """Steps of each env between updates."""
     epochs: int = 1
-    minibatches: int = 4
+    minibatches: int = 3
     learning_rate: float = 3e-3
     """Adam's, at the start."""
-    muon_rate: float = 0.01
+    muon_rate: float = 0.02
     """Muon's, for the hidden layers; 0 leaves them to Adam."""
     rate_halving_steps: int = 4_000_000
     """The rates fall as 1 / (1 + steps / this)."""
     averaging: float = 0.03
     """The policy averages the weights over about this share of the run so far."""
     discount: float = 0.97
-    gae_lambda: float = 0.9
+    gae_lambda: float = 0.95
     clip: float = 0.2
-    entropy_weight: float = 0.0
-    initial_std: float = 0.4
-    mirror: bool = False
-    """Also learn from each sample's left-right reflection."""
-    critic: NetworkConfig = NetworkConfig("mlp", 128, 2)
+    entropy_weight: float = 0.003
+    initial_std: float = 0.3
+    mirror: bool | None = None
+    """Left-right mirror augmentation. By default it is on, unless your own terms, or a starting
+    policy that was trained without it, rule it out."""
+    critic: NetworkConfig = NetworkConfig("mlp", 128, 3)
 
     def __post_init__(self) -> None:
         for name in ("num_envs", "horizon", "epochs", "rate_halving_steps"):
@@ -57,13 +59,58 @@ class PPOConfig:
 
 
 @dataclass(frozen=True)
+class SACConfig:
+    num_envs: int = 1024
+    horizon: int = 2
+    """Steps of each env between rounds of updates."""
+    updates: int = 1
+    """Gradient steps in a round."""
+    batch_size: int = 2048
+    replay_size: int = 131_072
+    """Transitions kept. Each takes about 1 kB, in memory and in the checkpoint."""
+    learning_rate: float = 3e-3
+    """Adam's, at the start."""
+    muon_rate: float = 0.01
+    """Muon's, for the hidden layers; 0 leaves them to Adam."""
+    rate_halving_steps: int = 4_000_000
+    """The rates fall as 1 / (1 + steps / this)."""
+    averaging: float = 0.03
+    """The policy averages the weights over about this share of the run so far."""
+    discount: float = 0.9
+    target_rate: float = 0.1
+    """How far the target critics move towards the critics at each gradient step."""
+    entropy_per_joint: float = 0.0
+    """The entropy target is this times the number of joints that exist."""
+    initial_temperature: float = 0.002
+    initial_std: float = 0.4
+    critic: NetworkConfig = NetworkConfig("mlp", 128, 2)
+
+    def __post_init__(self) -> None:
+        for name in ("num_envs", "horizon", "updates", "rate_halving_steps"):
+            checks.integer(name, getattr(self, name), 1)
+        batch = checks.integer("num_envs x horizon", self.num_envs * self.horizon, 1, MAX_BATCH)
+        checks.integer("batch_size", self.batch_size, 1, MAX_BATCH)
+        checks.integer("replay_size", self.replay_size, batch, MAX_REPLAY)
+        checks.number("discount", self.discount, 0, 0.9999)
+        for name in ("learning_rate", "muon_rate", "averaging"):
+            checks.number(name, getattr(self, name), 0, 1)
+        checks.number("target_rate", self.target_rate, 1e-6, 0.5)
+        # An action from -1 to 1 cannot have more than log 2.
+        checks.number("entropy_per_joint", self.entropy_per_joint, -10, 0.69)
+        checks.number("initial_temperature", self.initial_temperature, 1e-9, 10)
+        checks.number("initial_std", self.initial_std, 0.001, 10)
+        checks.one_of("critic kind", self.critic.kind, ("mlp",))
+
+
+@dataclass(frozen=True)
 class TrainConfig:
     """What a run learns, and how. A resumed run keeps all of these but `steps`."""
 
-    steps: int = 20_000_000
+    steps: int = 10_000_000
     """Env steps in all, rounded down to whole iterations (at least one)."""
     seed: int = 0
-    algo: Literal["ppo"] = "ppo"
+    algo: Literal["ppo", "sac", "mappo"] = "ppo"
+    """Each reads the section of its name. mappo's network is always of the kind "local"."""
     backend: str = "fused"
     """The physics to train on: fused, mujoco, mjx or mujoco-torch."""
     device: str = "cpu"
@@ -81,11 +128,15 @@ class TrainConfig:
     """How many unseen bodies the final policy is scored on, on C MuJoCo; 0 for none."""
     network: NetworkConfig = NetworkConfig()
     ppo: PPOConfig = PPOConfig()
+    sac: SACConfig = SACConfig()
+    mappo: PPOConfig = PPOConfig(mirror=False)
 
     def __post_init__(self) -> None:
         checks.integer("steps", self.steps, 1)
         checks.integer("seed", self.seed, 0, 2**32 - 1)
-        checks.one_of("algo", self.algo, ("ppo",))
+        checks.one_of("algo", self.algo, ("ppo", "sac", "mappo"))
+        if self.mappo.mirror:
+            raise ValueError("mappo.mirror must be off: only ppo learns from reflections")
         checks.integer("pool", self.pool, 1)
         checks.integer("eval_bodies", self.eval_bodies, 0, 100_000)
 

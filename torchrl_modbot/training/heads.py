@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 
 import torch
 from tensordict.nn import InteractionType, TensorDictModule
@@ -13,17 +14,22 @@ from ..policies.distributions import MaskedCategorical, MaskedNormal, MaskedTanh
 from ..policies.networks import Network
 
 
+def in_mixed_precision(layers: Callable[[Tensor], Tensor], features: Tensor) -> Tensor:
+    """Run `layers` in the features' dtype, on float32 weights; return float32."""
+    low = features.dtype == torch.bfloat16
+    with torch.autocast(features.device.type, torch.bfloat16, enabled=low):
+        return layers(features).float()
+
+
 class Decoder(nn.Module):
-    """Runs a network's layers in its features' dtype, on float32 weights; returns float32."""
+    """A network's second stage, in mixed precision."""
 
     def __init__(self, network: Network) -> None:
         super().__init__()
         self.network = network
 
     def forward(self, features: Tensor) -> Tensor:
-        low = features.dtype == torch.bfloat16
-        with torch.autocast(features.device.type, torch.bfloat16, enabled=low):
-            return self.network.decode(features).float()
+        return in_mixed_precision(self.network.decode, features)
 
 
 class Head(nn.Module, ABC):
@@ -52,7 +58,7 @@ class Head(nn.Module, ABC):
 
 
 class Gaussian(Head):
-    """The mean action, and `size` learnt standard deviations that repeat along it: one per joint."""
+    """The mean action, and `size` learnt standard deviations, which repeat along it."""
 
     distribution, outputs = MaskedNormal, ("loc", "log_scale")
 

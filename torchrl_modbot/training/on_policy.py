@@ -80,11 +80,15 @@ class OnPolicy(Learner):
                 self._descend(losses, self._head, self._value)
 
         # Only now, so that the batch was learnt from with the statistics that collected it.
-        self._actor.observe(self._actor_inputs(batch[:, -1]))
-        self._critic.observe(self._critic_inputs(batch[:, -1]))
+        self._observe(batch[:, -1])
         follow(self._average, self._actor, config.averaging * iteration)
         metrics = {key: losses[key].item() for key in ("loss_critic", "clip_fraction", "kl_approx")}
         return metrics | self._head.metrics()
+
+    def _observe(self, steps: TensorDictBase) -> None:
+        """Update the normalisers."""
+        self._actor.observe(self._actor_inputs(steps))
+        self._critic.observe(self._critic_inputs(steps))
 
     def _samples(self, batch: TensorDictBase) -> TensorDictBase:
         """What the loss reads, (envs, horizon)."""

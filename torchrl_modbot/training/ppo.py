@@ -2,17 +2,18 @@
 
 import copy
 
-import torch
 from tensordict import TensorDictBase
 from tensordict.nn import TensorDictModule, TensorDictSequential
-from torch import Tensor, nn
+from torch import Tensor
 
 from ..body.hardware import JOINT_NAMES
 from ..envs.modbot import ModBotEnv
+from ..observations import GroupLayout
 from ..policies.policy import Policy
+from ..task import RewardTerm
 from .config import PPOConfig
 from .heads import Gaussian
-from .mirror import Mirror
+from .mirror import ACTIONS, VALUE, Symmetry
 from .on_policy import OnPolicy
 
 _CRITIC_KEYS = ("observation", "privileged")
@@ -31,24 +32,34 @@ class PPO(OnPolicy):
             self._stochastic,
             selected_out_keys=["features", "action", "action_log_prob"],
         )
-        self._mirrors = nn.ModuleDict()
-        if config.mirror:
-            groups = (*_CRITIC_KEYS, "joint_mask")
-            self._mirrors.update({key: Mirror(env.observations.layout(key)) for key in groups})
-            self._mirrors.update({"action": Mirror.of_actions()})
-            self._mirrors.to(env.device)
+        self._symmetries = self._find_symmetries(env)
+        for symmetry in self._symmetries:
+            symmetry.start()
 
-    def _samples(self, batch: TensorDictBase) -> TensorDictBase:
-        samples = super()._samples(batch)
-        if not self._mirrors:
-            return samples
-        mirrored = samples.select("advantage", "value_target")
-        mirrored.update({key: mirror(batch[key]) for key, mirror in self._mirrors.items()})
-        mirrored["features"] = self._actor_features(mirrored["observation"])
-        mirrored["critic_features"] = self._critic_features(mirrored)
-        distribution = self._stochastic.get_dist(mirrored)
-        mirrored["action_log_prob"] = distribution.log_prob(mirrored["action"])
-        return torch.cat([samples, mirrored.select(*samples.keys())])
+    def _find_symmetries(self, env: ModBotEnv) -> list[Symmetry]:
+        if self.config.mirror is False:
+            return []
+        seen = tuple(term for key in _CRITIC_KEYS for term in env.observations.layout(key).terms)
+        try:
+            if self.config.mirror is None and any(map(_is_users_own, env.rewards.terms.values())):
+                raise ValueError("a user's own reward may favour one side")
+            return [
+                Symmetry(self._actor, self.policy.layout, ACTIONS),
+                Symmetry(self._critic, GroupLayout(seen), VALUE),
+            ]
+        except ValueError as error:
+            if self.config.mirror:
+                raise ValueError(f"cannot use mirror augmentation: {error}") from None
+            return []
+
+    def _observe(self, steps: TensorDictBase) -> None:
+        super()._observe(steps)
+        for symmetry in self._symmetries:
+            symmetry.restore()
 
     def _actor_inputs(self, steps: TensorDictBase) -> Tensor:
         return steps["observation"]
+
+
+def _is_users_own(term: RewardTerm) -> bool:
+    return not getattr(term.func, "__module__", "").startswith("torchrl_modbot.")

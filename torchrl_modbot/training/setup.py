@@ -7,11 +7,16 @@ from typing import Any
 from ..body import BodySpec, find_body, sample_bodies
 from ..envs.modbot import ModBotEnv
 from ..envs.presets import preset_options
+from ..policies.config import NetworkConfig
 from ..policies.policy import Policy
 from ..runs.policy_file import load_policy
 from .config import TrainConfig
 from .learner import Learner
+from .mappo import LegMAPPO
 from .ppo import PPO
+from .sac import SAC
+
+_LEARNERS = {"ppo": PPO, "sac": SAC, "mappo": LegMAPPO}
 
 
 def training_bodies(config: TrainConfig) -> Sequence[BodySpec]:
@@ -34,7 +39,7 @@ def make_env(
     return ModBotEnv(
         **{**preset, **changes, "observations": groups},
         bodies=bodies,
-        num_envs=config.ppo.num_envs,
+        num_envs=getattr(config, config.algo).num_envs,
         backend=config.backend,
         device=config.device,
         seed=config.seed,
@@ -49,8 +54,20 @@ def make_learner(config: TrainConfig, env: ModBotEnv, start: Policy | None) -> L
             "the policy to start from observes other terms than this run; "
             "use the preset, `blind` setting and observations that it was trained with"
         )
-    return PPO(env, start or Policy(layout, config.network), config.ppo)
+    if start is not None and start.config != _suited(start.config, config.algo):
+        raise ValueError(
+            f"{config.algo} cannot go on from the policy to start from; "
+            "use the algo that it was trained with"
+        )
+    policy = start or Policy(layout, _suited(config.network, config.algo))
+    return _LEARNERS[config.algo](env, policy, getattr(config, config.algo))
 
 
 def starting_policy(config: TrainConfig) -> Policy | None:
     return None if config.init is None else load_policy(config.init)
+
+
+def _suited(network: NetworkConfig, algo: str) -> NetworkConfig:
+    """`network` in the form that `algo` trains."""
+    kind = "local" if algo == "mappo" else network.kind
+    return dataclasses.replace(network, kind=kind, squash=algo == "sac")

@@ -1,0 +1,64 @@
+import re
+import subprocess
+import sys
+
+import pytest
+
+from torchrl_modbot.cli import COMMANDS, main
+
+SMALL = "--pool 4 --eval-bodies 2 --ppo.num-envs 4 --ppo.horizon 4"
+HELP = """
+import contextlib, sys
+from torchrl_modbot.cli import COMMANDS, main
+for arguments in ([], *([command] for command in COMMANDS)):
+    with contextlib.suppress(SystemExit):
+        main([*arguments, "--help"])
+print(sorted({"torch", "mujoco", "numba", "jax"} & set(sys.modules)))
+"""
+
+
+def modbot(line):
+    main(line.split())
+
+
+def test_help_loads_no_heavy_package():
+    output = subprocess.check_output([sys.executable, "-c", HELP], text=True)
+    assert all(f"modbot {command}" in output for command in COMMANDS)
+    assert output.endswith("[]\n")
+
+
+def test_train_resume_and_eval(tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    modbot(f"train --out run --steps 16 {SMALL}")
+    assert "standing still" in capsys.readouterr().out
+    modbot("train --out run --resume --steps 32")
+    assert "After 32 steps" in capsys.readouterr().out
+    with pytest.raises(SystemExit, match="modbot train: .* pool is 1000, the run has 4"):
+        modbot("train --out run --resume --pool 1000")
+
+    modbot("eval run --body tripod --steps 5")
+    assert "tripod" in capsys.readouterr().out
+    assert {file.name for file in tmp_path.glob("run/eval/*")} == {
+        "run-tripod-mujoco.csv",
+        "run-tripod-mujoco.png",
+    }
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("eval missing", "missing is neither a run"),
+        ("train --out run --body octopod", "'octopod' is neither a file nor one of hexapod"),
+        ("bench --num-envs 0", "num_envs must be an integer from 1"),
+    ],
+)
+def test_bad_input_gets_one_line(tmp_path, monkeypatch, line, message):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(SystemExit, match=message):
+        modbot(line)
+    assert not list(tmp_path.iterdir())
+
+
+def test_bench_prints_a_ratio_for_each_workload(capsys):
+    modbot("bench --num-envs 8 --seconds 0.01 --train-steps 0")
+    assert len(re.findall(r"steps/s +[\d.]+x", capsys.readouterr().out)) == 6

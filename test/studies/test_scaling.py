@@ -1,0 +1,45 @@
+import csv
+import shutil
+
+import pytest
+
+from torchrl_modbot.studies.scaling.analysis import Results
+from torchrl_modbot.studies.scaling.config import ScalingConfig
+from torchrl_modbot.studies.scaling.study import scaling_study
+
+
+def test_the_default_study_is_the_documented_one():
+    config = ScalingConfig()
+    equal = {(t.pool, t.seed) for t in config.trials() if t.steps == config.steps}
+    assert equal == {(2**power, seed) for power in range(11) for seed in range(3)}
+    assert len(config.trials()) == len(equal) + 3
+
+
+def test_the_fit_recovers_a_known_law_and_ignores_the_control():
+    rows = [
+        {"pool": n, "steps": 10, "in_range_velocity_error": 0.04 + 0.2 * n**-0.7}
+        for n in (1, 2, 4, 8, 16, 32)
+    ]
+    control = {"pool": 4, "steps": 40, "in_range_velocity_error": 5.0}
+    assert Results([*rows, control], {}).fit("in_range") == pytest.approx(
+        (0.04, 0.2, 0.7), rel=1e-3
+    )
+
+
+def test_a_study_runs_and_goes_on_after_an_interruption(tmp_path):
+    config = ScalingConfig(largest_pool=2, steps=1, seeds=1, control_pool=1, eval_bodies=2)
+    first = scaling_study(tmp_path, config, workers=1)
+    with (tmp_path / "scaling.csv").open() as file:
+        assert [row["bodies_visited"] for row in csv.DictReader(file)] == ["1", "2", "1"]
+    assert (tmp_path / "scaling.png").stat().st_size > 0
+
+    unstarted, unscored, finished = (tmp_path / trial.name for trial in config.trials())
+    shutil.rmtree(unstarted)
+    (unscored / "trial.json").unlink()
+    written = (finished / "policy.safetensors").stat().st_mtime_ns
+    assert scaling_study(tmp_path, config, workers=1) == first
+    assert (finished / "policy.safetensors").stat().st_mtime_ns == written
+    with pytest.raises(ValueError, match="other settings: seeds is 3, it has 1"):
+        scaling_study(
+            tmp_path, ScalingConfig(largest_pool=2, steps=1, control_pool=1, eval_bodies=2)
+        )

@@ -1,0 +1,188 @@
+import dataclasses
+import json
+import os
+import signal
+
+import pytest
+import safetensors.torch
+import torch
+
+from torchrl_modbot import (
+    TEST_SET,
+    ModBotEnv,
+    RewardTerm,
+    TrainConfig,
+    load_policy,
+    sample_bodies,
+    train,
+)
+from torchrl_modbot.policies.config import NetworkConfig
+from torchrl_modbot.runs.folder import RunFolder
+from torchrl_modbot.training.config import PPOConfig
+
+BATCH = 8 * 6
+TINY = TrainConfig(
+    steps=4 * BATCH,
+    pool=20,
+    eval_bodies=0,
+    network=NetworkConfig(width=24),
+    ppo=PPOConfig(num_envs=8, horizon=6, minibatches=2, critic=NetworkConfig(width=24)),
+)
+SHORT_EPISODES = {"max_episode_steps": 7}
+
+
+def run(out, config=TINY, **options):
+    changes = {key: options.pop(key) for key in vars(TINY) if key in options}
+    return train(out, dataclasses.replace(config, **changes), show_progress=False, **options)
+
+
+def checkpoint(out):
+    return safetensors.torch.load_file(out / "checkpoint.safetensors")
+
+
+def contents(folder):
+    return {file.name: file.read_bytes() for file in folder.iterdir()}
+
+
+def test_a_run_describes_itself_and_holds_its_policy(tmp_path):
+    result = run(tmp_path, eval_bodies=2)
+    settings = json.loads((tmp_path / "run.json").read_text())
+    assert settings["format_version"] == 1
+    assert TrainConfig.from_dict(settings["config"]) == dataclasses.replace(TINY, eval_bodies=2)
+    assert RunFolder(tmp_path).load_bodies() == sample_bodies(20)
+    assert [row["steps"] for row in RunFolder(tmp_path).metrics.read()] == [48, 96, 144, 192]
+    assert {file.suffix for file in tmp_path.iterdir()} == {
+        ".json",
+        ".csv",
+        ".safetensors",
+        ".lock",
+    }
+    score = json.loads((tmp_path / "score.json").read_text())
+    assert score["standing still"] == result.scores["standing still"].summary()
+
+    rollout = ModBotEnv(num_envs=3).rollout(2, load_policy(tmp_path))
+    torch.testing.assert_close(rollout["action"], result.policy(rollout["observation"]))
+
+
+@pytest.mark.parametrize("preset", ["default", "sim2real"])
+def test_n_steps_and_n_more_are_exactly_2n(tmp_path, preset):
+    options = {"preset": preset, "env_options": SHORT_EPISODES}
+    run(tmp_path / "whole", **options)
+    run(tmp_path / "halves", steps=2 * BATCH, **options)
+    with (tmp_path / "halves/metrics.csv").open("a") as log:
+        log.write("144,1\n192,0.")  # as a crash after the checkpoint leaves it
+    run(tmp_path / "halves", resume=True, **options)
+
+    whole, halves = checkpoint(tmp_path / "whole"), checkpoint(tmp_path / "halves")
+    torch.testing.assert_close(whole, halves, rtol=0, atol=0)
+    logs = [RunFolder(tmp_path / name).metrics.read() for name in ("whole", "halves")]
+    assert [row["reward"] for row in logs[0]] == [row["reward"] for row in logs[1]]
+
+
+def test_an_interrupt_saves_and_the_run_goes_on(tmp_path):
+    calls = []
+
+    def interrupting(robot):
+        calls.append(None)
+        if len(calls) == 10:
+            os.kill(os.getpid(), signal.SIGINT)
+        return robot.height
+
+    options = {"rewards": {"mine": RewardTerm(interrupting, 1.0)}}
+    with pytest.raises(KeyboardInterrupt, match="stopped at 96 steps"):
+        run(tmp_path, env_options=options)
+    assert run(tmp_path, env_options=options, resume=True).steps == 192
+    assert len(RunFolder(tmp_path).metrics.read()) == 4
+
+
+def test_weights_that_blow_up_stop_the_run_and_keep_the_last_checkpoint(tmp_path):
+    run(tmp_path, steps=BATCH, env_options={"rewards": {}})
+    good = checkpoint(tmp_path)
+    broken = {"rewards": {"mine": RewardTerm(lambda robot: robot.height * torch.nan, 1.0)}}
+    with pytest.raises(FloatingPointError, match="NaN or infinite after 48 steps"):
+        run(tmp_path, resume=True, env_options=broken, checkpoint_seconds=0)
+    torch.testing.assert_close(checkpoint(tmp_path), good, rtol=0, atol=0)
+
+
+def test_nothing_is_overwritten(tmp_path):
+    run(tmp_path / "run")
+    before = contents(tmp_path / "run")
+    with pytest.raises(FileExistsError, match="already holds a run: pass --resume"):
+        run(tmp_path / "run")
+    with pytest.raises(FileExistsError, match="is not empty"):
+        run(tmp_path)
+    with pytest.raises(ValueError, match=r"seed is 1, the run has 0; ppo\.clip is 0\.5"):
+        run(tmp_path / "run", resume=True, seed=1, ppo=dataclasses.replace(TINY.ppo, clip=0.5))
+    with pytest.raises(ValueError, match="env_options is"):
+        run(tmp_path / "run", resume=True, env_options=SHORT_EPISODES)
+    with pytest.raises(ValueError, match="at least the 192 that are already done"):
+        run(tmp_path / "run", resume=True, steps=BATCH)
+    with (
+        RunFolder(tmp_path / "run").locked(),
+        pytest.raises(FileExistsError, match="another process"),
+    ):
+        run(tmp_path / "run", resume=True)
+    assert contents(tmp_path / "run") == before
+
+
+def test_refused_settings_leave_no_folder(tmp_path):
+    with pytest.raises(ValueError, match="unknown backend 'bullet'; valid: 'fused', 'mujoco'"):
+        run(tmp_path / "run", backend="bullet")
+    with pytest.raises(FileNotFoundError, match="no run to resume"):
+        run(tmp_path / "run", resume=True)
+    assert not (tmp_path / "run").exists()
+
+
+def test_the_seed_decides_the_run_and_the_callers_stream_is_untouched(tmp_path):
+    before = torch.get_rng_state()
+    first, again, other = (
+        run(tmp_path / str(i), seed=seed).policy for i, seed in enumerate((0, 0, 1))
+    )
+    assert torch.equal(torch.get_rng_state(), before)
+    observation = torch.ones(93)
+    assert torch.equal(first(observation), again(observation))
+    assert not torch.equal(first(observation), other(observation))
+
+
+def test_a_specialist_trains_on_its_body_alone(tmp_path):
+    run(tmp_path, body="amputee")
+    assert RunFolder(tmp_path).load_bodies() == [TEST_SET["amputee"]]
+
+
+def test_a_blind_policy_gets_no_morphology(tmp_path):
+    run(tmp_path, blind=True)
+    policy = load_policy(tmp_path)
+    assert policy.layout.size == 93 - 30
+    assert ModBotEnv(observations=policy.observations).rollout(1, policy)["action"].shape == (
+        1,
+        1,
+        18,
+    )
+    with pytest.raises(ValueError, match="takes 63 numbers .* got 93"):
+        ModBotEnv().rollout(1, policy)
+
+
+def test_fine_tuning_starts_from_the_given_policy(tmp_path):
+    base = run(tmp_path / "base", network=NetworkConfig("legs", 24)).policy
+    frozen = dataclasses.replace(TINY.ppo, learning_rate=0, muon_rate=0)
+    tuned = run(tmp_path / "tuned", init=str(tmp_path / "base"), seed=1, ppo=frozen).policy
+    torch.testing.assert_close(dict(tuned.named_parameters()), dict(base.named_parameters()))
+    with pytest.raises(ValueError, match="observes other terms"):
+        run(tmp_path / "blind", init=str(tmp_path / "base"), blind=True)
+
+
+@pytest.mark.parametrize(("logger", "pattern"), [("tensorboard", "events.*"), ("wandb", "*.wandb")])
+def test_other_loggers(tmp_path, monkeypatch, logger, pattern):
+    monkeypatch.setenv("WANDB_MODE", "offline")
+    monkeypatch.setenv("WANDB_ERROR_REPORTING", "false")
+    run(tmp_path, logger=logger)
+    (log,) = (tmp_path / logger).rglob(pattern)
+    assert b"velocity_error" in log.read_bytes()
+
+
+@pytest.mark.slow
+def test_the_default_run_learns(tmp_path):
+    scores = train(tmp_path, show_progress=False).scores["policy"].summary()
+    assert scores["velocity_error"] < 0.06
+    assert scores["yaw_error"] < 0.12
+    assert scores["falls"] < 0.01

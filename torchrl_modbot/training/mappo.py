@@ -1,0 +1,59 @@
+"""MAPPO: agents that share one controller and one reward, with a central critic."""
+
+import copy
+
+from tensordict import TensorDictBase
+from tensordict.nn import TensorDictModule, TensorDictSequential
+from torch import Tensor
+from torchrl.data import Categorical
+from torchrl.envs import EnvBase
+
+from ..envs.legs import per_leg
+from ..envs.modbot import ModBotEnv
+from ..policies.networks import LocalNetwork, Network
+from ..policies.policy import Policy
+from .config import PPOConfig
+from .heads import Gaussian, Logits
+from .on_policy import OnPolicy
+
+_OBSERVATION, _MASK, _ACTION = (("agents", key) for key in ("observation", "mask", "action"))
+
+
+class MAPPO(OnPolicy):
+    """Each agent has its own clipped probability ratio; all have the team's advantage.
+
+    Args:
+        env: a batch of envs with the keys of `per_leg`, for any number of agents. Actions are
+            vectors or categorical.
+        controller: maps one agent's observation to its mean action or its logits. It is trained
+            in place.
+    """
+
+    def __init__(self, env: EnvBase, controller: Network, config: PPOConfig) -> None:
+        spec, actor = env.full_action_spec[_ACTION], copy.deepcopy(controller).requires_grad_()
+        discrete = isinstance(spec, Categorical)
+        head = Logits(actor) if discrete else Gaussian(actor, spec.shape[-1], config.initial_std)
+        super().__init__(env, config, head, controller, "present", ["state"])
+        self.explorer = TensorDictSequential(
+            TensorDictModule(self._actor_features, [_OBSERVATION], ["features"]),
+            TensorDictModule(lambda mask: mask[..., None].float(), [_MASK], ["present"]),
+            self._stochastic,
+            TensorDictModule(lambda action: action, ["action"], [_ACTION]),
+            selected_out_keys=["features", "present", "action", "action_log_prob", _ACTION],
+        )
+
+    def _samples(self, batch: TensorDictBase) -> TensorDictBase:
+        samples = super()._samples(batch)
+        return samples.set("advantage", samples["advantage"].unsqueeze(-2) * samples["present"])
+
+    def _actor_inputs(self, steps: TensorDictBase) -> Tensor:
+        return steps[_OBSERVATION][steps[_MASK]]
+
+
+class LegMAPPO(MAPPO):
+    """Trains a policy of the kind "local", with each leg as an agent."""
+
+    def __init__(self, env: ModBotEnv, policy: Policy, config: PPOConfig) -> None:
+        assert isinstance(policy.network, LocalNetwork)
+        super().__init__(per_leg(env), policy.network.leg, config)
+        self.policy = policy.to(env.device)
