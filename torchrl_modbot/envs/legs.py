@@ -1,0 +1,117 @@
+"""The robot as a team of legs."""
+
+from typing import Any
+
+import torch
+from tensordict import TensorDict, TensorDictBase
+from torch import Tensor
+from torchrl.data import Binary, Bounded, Composite, Unbounded
+from torchrl.envs import EnvBase, TransformedEnv
+
+from ..body.hardware import JOINT_NAMES, NUM_SLOTS
+from ..observations import GroupLayout
+from .modbot import ModBotEnv
+from .view import EnvView
+
+_STATE_GROUPS = ("observation", "privileged")
+
+
+def leg_columns(layout: GroupLayout) -> Tensor:
+    """(6, k): what each leg sees of a group: its own slot's columns, then those of no slot."""
+    own, shared = layout.slot_columns(), layout.shared_columns()
+    if own.numel() == 0:
+        raise ValueError("a leg's own observation needs a per-slot term, such as joint_pos")
+    return torch.cat([own, shared.expand(NUM_SLOTS, -1)], dim=1)
+
+
+def per_leg(env: EnvBase) -> "PerLegEnv":
+    """View a `ModBotEnv`, or a transformed one, as a multi-agent env with an agent for each slot.
+
+    The view takes `("agents", "action")` (N, 6, 3). To the env's own outputs, whose reward and
+    flags the legs share, it adds:
+
+    - `("agents", "observation")` (N, 6, k): the `leg_columns` of the group "observation";
+    - `("agents", "mask")` (N, 6): false for an empty slot, which observes zeros;
+    - `"state"`: the groups "observation" and, if there is one, "privileged".
+    """
+    return PerLegEnv(env)
+
+
+class PerLegEnv(EnvView):
+    """See `per_leg`."""
+
+    def __init__(self, env: EnvBase) -> None:
+        super().__init__(env)
+        robots = env.base_env if isinstance(env, TransformedEnv) else env
+        if not isinstance(robots, ModBotEnv):
+            raise TypeError(
+                f"per_leg needs a ModBotEnv, got {type(robots).__name__}; "
+                "apply it before chunked, and inside each worker of a ParallelEnv"
+            )
+        self._robots = robots
+        spec = env.observation_spec.clone()
+        if "observation" not in spec:
+            raise ValueError('per_leg needs an observation group named "observation"')
+        layout = robots.observations.layout()
+        self._state_groups = [key for key in _STATE_GROUPS if key in spec]
+        shapes = [spec[key].shape for key in self._state_groups]
+        if any(len(shape) != 2 for shape in shapes) or shapes[0][1] != layout.size:
+            raise ValueError(f"per_leg needs {self._state_groups} as the manager's flat groups")
+        self._columns = leg_columns(layout).to(self.device)
+
+        self._team = team = torch.Size([*self.batch_size, NUM_SLOTS])
+        options = {"dtype": spec["observation"].dtype, "device": self.device}
+        spec["state"] = Unbounded((*self.batch_size, sum(x[1] for x in shapes)), **options)
+        spec["agents"] = Composite(
+            observation=Unbounded((*team, self._columns.shape[1]), **options),
+            mask=Binary(shape=team, dtype=torch.bool, device=self.device),
+            shape=team,
+        )
+        self.observation_spec = spec
+        actions = Composite(action=Bounded(-1, 1, (*team, len(JOINT_NAMES)), **options), shape=team)
+        self.action_spec = Composite(agents=actions, shape=self.batch_size)
+        self.state_spec = env.state_spec.clone()
+        self.reward_spec = env.full_reward_spec.clone()
+        self.done_spec = env.full_done_spec.clone()
+        self.group_map = {"agents": [f"leg_{slot}" for slot in range(NUM_SLOTS)]}
+
+    def maybe_reset(self, tensordict: TensorDictBase) -> TensorDictBase:
+        """Restart the envs that are done, and compute only their rows."""
+        done = tensordict.get("done", None)
+        if done is None or not len(env_ids := done.nonzero()[:, 0]):
+            return tensordict
+        # Copies: the step's own output shares these tensors and must keep its end.
+        state, agents = tensordict["state"].clone(), tensordict["agents"].copy()
+        tensordict = self.base_env.maybe_reset(tensordict)
+        groups = [tensordict[key].index_select(0, env_ids) for key in self._state_groups]
+        state[env_ids] = torch.cat(groups, dim=1)
+        for key, rows in self._agents(groups[0], self._present()[env_ids]).items():
+            agents[key] = agents[key].clone().index_copy_(0, env_ids, rows)
+        return tensordict.update({"state": state, "agents": agents})
+
+    def _step(self, tensordict: TensorDictBase) -> TensorDictBase:
+        action, shape = tensordict.get(("agents", "action"), None), (*self._team, len(JOINT_NAMES))
+        if action is None or action.shape != shape:
+            got = "none" if action is None else tuple(action.shape)
+            raise ValueError(f'("agents", "action") must have shape {shape}, got {got}')
+        inputs = tensordict.exclude("agents", "next").set("action", action.flatten(1))
+        return self._with_agents(self.base_env.step(inputs)["next"])
+
+    def _reset(self, tensordict: TensorDictBase | None = None, **kwargs: Any) -> TensorDictBase:
+        inputs = None if tensordict is None else tensordict.exclude("agents", "state").clone()
+        outputs = self._with_agents(self.base_env.reset(inputs, **kwargs))
+        return self._keep_running_rows(tensordict, outputs)
+
+    def _with_agents(self, outputs: TensorDictBase) -> TensorDictBase:
+        groups = [outputs[key] for key in self._state_groups]
+        agents = TensorDict(self._agents(groups[0], self._present()), self._team)
+        return outputs.set("state", torch.cat(groups, dim=1)).set("agents", agents)
+
+    def _agents(self, observation: Tensor, present: Tensor) -> dict[str, Tensor]:
+        columns = self._columns.view(1, -1).expand(len(observation), -1)
+        local = observation.gather(1, columns).view(-1, *self._columns.shape)
+        return {"observation": local.masked_fill_(~present[..., None], 0), "mask": present}
+
+    def _present(self) -> Tensor:
+        """(N, 6). Read from the env, since no group needs to show the morphology."""
+        return self._robots._morphology.leg("present") > 0

@@ -1,0 +1,43 @@
+"""What the views of an env have in common."""
+
+from typing import Any
+
+from tensordict import TensorDictBase
+from torchrl.envs import EnvBase
+
+
+class EnvView(EnvBase):
+    """Another interface to `base_env`, whose own methods, such as `render`, stay within reach.
+
+    A view is not a `Transform`: those reset through TorchRL's general path, which computes every
+    env's observation again whenever one env restarts.
+    """
+
+    def __init__(self, env: EnvBase) -> None:
+        if not isinstance(env, EnvBase):
+            raise TypeError(f"expected a TorchRL env, got {type(env).__name__}")
+        super().__init__(device=env.device, batch_size=env.batch_size)
+        self.base_env = env
+
+    def __getattr__(self, name: str) -> Any:
+        try:
+            return super().__getattr__(name)
+        except AttributeError:
+            if name.startswith("_") or name == "base_env":
+                raise
+            return getattr(self.base_env, name)
+
+    def _set_seed(self, seed: int | None) -> None:
+        self.base_env.set_seed(seed)
+
+    def _keep_running_rows(
+        self, request: TensorDictBase | None, outputs: TensorDictBase
+    ) -> TensorDictBase:
+        """After a partial reset, TorchRL takes the other envs' rows from the request, or zeros."""
+        if request is not None and "_reset" in request:
+            request.update(outputs.exclude(*request.keys(True, True)).clone())
+        return outputs
+
+    def close(self, *, raise_if_closed: bool = True) -> None:
+        self.base_env.close(raise_if_closed=raise_if_closed)
+        super().close(raise_if_closed=raise_if_closed)
