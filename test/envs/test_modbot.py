@@ -20,7 +20,7 @@ def backend(request):
 def build(request, backend):
     """Makes equal envs: plain, or with every kind of per-episode state."""
     options = preset_options(request.param)
-    options["commands"] = CommandRanges(resample_probability=0.2)
+    options["commands"] = CommandRanges(resample_probability=0.2, standing_probability=0.3)
     if "randomisation" in options:
         options["randomisation"] = dataclasses.replace(
             options["randomisation"], push_interval=(2, 4)
@@ -106,6 +106,13 @@ def test_a_partial_reset_leaves_the_others_as_in_a_twin_without_one(build):
     ours, theirs = play(env, plan[4:]), play(twin, plan[4:])
     assert_same(ours[:, ~chosen], theirs[:, ~chosen])
     assert (ours["observation"][0, chosen] != theirs["observation"][0, chosen]).any(1).all()
+
+
+def test_a_step_returns_the_observations_of_the_state_that_it_leaves(build):
+    env = build()
+    for action in actions(env, 10):
+        outcome, again = step(env, action), env.observe()
+        assert_same(outcome.select(*again.keys()), again)
 
 
 def test_outputs_share_no_memory_with_the_env(build):

@@ -80,7 +80,7 @@ def test_the_rhythm_and_its_clock_alternate_neighbouring_legs(tumbling):
         clock = np.zeros((6, 2))
         clock[slots] = moving * np.stack([np.sin(angle), np.cos(angle)], 1)
         np.testing.assert_allclose(clocks[env], clock, atol=1e-12)
-        height = ((position[env, slots, 2] - 0.012) / 0.025).clip(0, 1)
+        height = ((position[env, slots, 2] - 0.012) / 0.03).clip(min=0)
         assert costs[env] == pytest.approx(np.abs(height - clock[slots, 0].clip(min=0)).mean())
 
 

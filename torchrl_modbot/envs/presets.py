@@ -28,7 +28,7 @@ SIM2REAL_RANDOMISATION = Randomisation(
     action_latency=(0, 2),
     dead_servo_probability=0.05,
     locked_servo_probability=0.05,
-    push_velocity=0.5,
+    push_velocity=1.0,
     push_interval=(100, 250),
 )
 
@@ -42,10 +42,10 @@ def _sim2real() -> dict[str, Any]:
     def uniform(size: float) -> UniformNoiseCfg:
         return UniformNoiseCfg(-size, size)
 
-    imu = {"delay_max_lag": 1, "delay_update_period": 25, "history_length": HISTORY}
+    tilted = NoiseModelWithAdditiveBiasCfg(uniform(0.02), uniform(0.03))  # an IMU mounted askew
     faults: dict[str, dict[str, Any]] = {
-        "gravity": {"noise": NoiseModelWithAdditiveBiasCfg(uniform(0.02), uniform(0.03)), **imu},
-        "gyro": {"noise": NoiseModelWithAdditiveBiasCfg(uniform(0.1), uniform(0.03)), **imu},
+        "gravity": {"noise": tilted, "delay_max_lag": 1},
+        "gyro": {"noise": uniform(0.1), "delay_max_lag": 1, "history_length": HISTORY},
         "joint_pos": {"noise": uniform(0.01), "history_length": HISTORY},
         "joint_vel": {"noise": uniform(0.5)},
         "last_action": {"history_length": HISTORY},
@@ -67,7 +67,7 @@ def _sim2real() -> dict[str, Any]:
         "rewards": {
             "velocity_tracking": 3.0,
             "yaw_tracking": 1.5,
-            "foot_rhythm": -2.0,
+            "foot_rhythm": -1.5,
             "foot_slip": -0.3,
             "knee_contact": -0.3,
             "energy": -0.0005,

@@ -39,7 +39,7 @@ class Robots:
         episodes["command"] = torch.zeros(count, 3, dtype=dtype, device=device)
         episodes["last_action"] = torch.zeros(count, NUM_JOINTS, dtype=dtype, device=device)
         episodes["rng"] = torch.zeros_like(episodes["body"])
-        self.morphology = self.pool.morphology.select(episodes["body"])
+        self.morphology = self.pool.morphology.select(episodes["body"]).with_envs_last()
         if self._randomiser:
             episodes.adopt(self._randomiser.start(self.morphology, Random(episodes["rng"])))
         self.pool.install(torch.arange(count, device=device), episodes["body"], None)

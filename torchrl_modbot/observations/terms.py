@@ -69,8 +69,7 @@ def joint_mask(robot: RobotState) -> Tensor:
 @per_slot
 def gait_clock(robot: RobotState) -> Tensor:
     """Per slot [sin, cos] of the leg's clock; zero at a zero command (12)."""
-    angle, running = robot.gait_angle, robot.body.leg("present") * robot.told_to_move.unsqueeze(1)
-    return torch.stack([angle.sin().mul_(running), angle.cos().mul_(running)], dim=2).flatten(1)
+    return robot.gait_clock.flatten(1) * robot.told_to_move.to(robot.qpos.dtype).unsqueeze(1)
 
 
 def linear_velocity(robot: RobotState) -> Tensor:

@@ -8,7 +8,7 @@ from torch import Tensor
 from ..body.hardware import NUM_SLOTS, SUBSTEPS, TIMESTEP
 from .state import RobotState
 
-STEP_HEIGHT = 0.025  # m
+STEP_HEIGHT = 0.03  # m
 
 
 @dataclass(frozen=True)
@@ -41,10 +41,9 @@ def foot_rhythm(robot: RobotState) -> Tensor:
     A foot is due to rise and fall as the positive half of its sine, and at a zero command to stay
     down. The policy needs the observation term `gait_clock` to follow it.
     """
-    present = robot.body.leg("present").T
-    due = robot.gait_angle.T.contiguous().sin_().clamp_(min=0).mul_(robot.told_to_move)
-    height = (robot.legs.foot_height.T / STEP_HEIGHT).clamp_(0, 1)
-    return height.sub_(due).abs_().mul_(present).sum(0).div_(present.sum(0))
+    due = robot.gait_clock[..., 0].clamp(min=0).mul_(robot.told_to_move.unsqueeze(1))
+    height = robot.legs.foot_height.clamp(min=0).div_(STEP_HEIGHT)
+    return height.sub_(due).abs_().sum(1).div_(robot.body.leg("present").sum(1))
 
 
 def foot_slip(robot: RobotState) -> Tensor:

@@ -24,16 +24,15 @@ class Legs:
     def __init__(self, robot: RobotState) -> None:
         # Not the robot itself: a reference cycle would leave these tensors to the collector.
         self._qpos, self._qvel, self._rotation = robot.qpos, robot.qvel, robot.rotation
-        self._present, port, radius, thigh, shin = (
-            robot.body.legs[..., :5].permute(2, 1, 0).clone(memory_format=torch.contiguous_format)
-        )
+        self._present, port, radius, thigh, shin, _ = robot.body.legs.permute(2, 1, 0)
         abd, hip, knee = _by_joint(robot.qpos[:, 7:])
         heading, pitch = port + abd, hip + knee
         self._port = radius * port.cos(), radius * port.sin()
         self._outward = heading.cos(), heading.sin()
         # Each link as (outward, up), in the vertical plane of its leg.
-        self._thigh = thigh * hip.cos(), -thigh * hip.sin()
-        self._shin = -shin * pitch.sin(), -shin * pitch.cos()
+        self._thigh = hip.cos().mul_(thigh), hip.sin().mul_(thigh).neg_()
+        self._shin = pitch.sin().mul_(shin).neg_(), pitch.cos().mul_(shin).neg_()
+        self._leg = self._thigh[0] + self._shin[0], self._thigh[1] + self._shin[1]
 
     @cached_property
     def foot_position_w(self) -> Tensor:
@@ -44,13 +43,9 @@ class Legs:
     @cached_property
     def foot_velocity_w(self) -> Tensor:
         """(N, 6, 3), m/s."""
-        (cos, sin), (thigh_out, thigh_up), (shin_out, shin_up) = (
-            self._outward,
-            self._thigh,
-            self._shin,
-        )
+        (cos, sin), (shin_out, shin_up) = self._outward, self._shin
         abd, hip, knee = _by_joint(self._qvel[:, 6:])
-        reach, rise = thigh_out + shin_out, thigh_up + shin_up
+        reach, rise = self._leg
         outward, sideways = rise * hip + shin_up * knee, reach * abd
         up = -(reach * hip + shin_out * knee)
         own = torch.stack([outward * cos - sideways * sin, outward * sin + sideways * cos, up])
@@ -75,15 +70,15 @@ class Legs:
 
     @cached_property
     def _foot_b(self) -> Tensor:
-        return self._point_b(self._thigh[0] + self._shin[0], self._thigh[1] + self._shin[1])
+        return self._point_b(*self._leg)
 
     def _point_b(self, outward: Tensor, up: Tensor) -> Tensor:
         x, y = (p.addcmul(axis, outward) for p, axis in zip(self._port, self._outward, strict=True))
         return torch.stack([x, y, up])
 
     def _clearance(self, centre_b: Tensor) -> Tensor:
-        below_torso = rotate(self._rotation[2:], centre_b)[0]
-        return below_torso.add_(self._qpos[:, 2] - CONTACT_RADIUS).mul_(self._present).T
+        above_torso = rotate(self._rotation[2:], centre_b)[0]
+        return above_torso.add_(self._qpos[:, 2] - CONTACT_RADIUS).mul_(self._present).T
 
 
 def _by_joint(values: Tensor) -> Tensor:

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 from functools import cached_property
 
+import torch
 from torch import Tensor
 
 from .deviations import Deviations
@@ -71,16 +72,18 @@ class RobotState:
         """The feet's positions and velocities, and which feet and knees touch the floor."""
         return Legs(self)
 
-    @cached_property
+    @property
     def told_to_move(self) -> Tensor:
-        """(N,) bool: the command is not exactly zero."""
+        """(N,) bool: the command is not exactly zero. Not cached, as a step redraws the command."""
         return self.command.T.abs().sum(0) > 0
 
     @cached_property
-    def gait_angle(self) -> Tensor:
-        """(N, 6), rad: each leg's clock. The leg is due to swing while the sine is positive."""
-        elapsed = (self.steps % GAIT_PERIOD).to(self.qpos.dtype).unsqueeze(1)
-        return self.body.gait_phase.add(elapsed, alpha=2 * math.pi / GAIT_PERIOD)
+    def gait_clock(self) -> Tensor:
+        """(N, 6, 2): the sine and cosine of each leg's clock. A positive sine means "swing"."""
+        elapsed = (self.steps % GAIT_PERIOD).to(self.qpos.dtype)
+        angle = self.body.gait_phase.T.add(elapsed, alpha=2 * math.pi / GAIT_PERIOD)
+        clock = torch.stack([angle.sin(), angle.cos()], dim=1)
+        return clock.mul_(self.body.leg("present").T.unsqueeze(1)).permute(2, 0, 1)
 
     @cached_property
     def _root_velocity(self) -> tuple[Tensor, ...]:
