@@ -23,3 +23,8 @@ def test_custom_task(capsys):
     assert "random policy: 0 falls" not in output
     assert "linear policy: 0 falls" in output
     assert "from 0.60 to 1.20 m" in output
+
+
+def test_ppo(capsys):
+    main_of("ppo.py")(steps=2 * 8 * 24, num_envs=8)
+    assert 0.5 < float(capsys.readouterr().out.split("reward")[1]) < 2.1

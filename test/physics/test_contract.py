@@ -95,6 +95,7 @@ def test_parity_of_edited_models(undisturbed, edited):
 def test_shapes_and_types(backend, edited):
     state, diverged = backend.step(*edited.inputs(backend.dtype), 1)
     assert [(x.shape, x.dtype) for x in state] == [(x.shape, backend.dtype) for x in edited.before]
+    assert {type(x) for x in (*state, diverged)} == {torch.Tensor}  # no engine's own subclass
     assert (diverged.shape, diverged.dtype) == ((NUM_ENVS,), torch.bool)
 
 

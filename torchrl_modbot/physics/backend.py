@@ -63,7 +63,9 @@ class Backend(ABC, Generic[Constants]):
         The inputs are left as they were, and the backend keeps no reference to the outputs.
         An env keeps its state exactly if `active` (N,) is false for it, or if it diverges: its
         controls or its state are not finite or pass `DIVERGENCE_LIMIT`. Controls of absent
-        actuators are ignored. No env's result depends on another env or on the thread count.
+        actuators are ignored. No env's result depends on another env's state or on the thread
+        count. (A vmapped engine recompiles when a model field first differs between envs, which
+        can change the last bit.)
         """
 
     def close(self) -> None:

@@ -111,7 +111,7 @@ def _velocity_derivative(model: Model, data: Data) -> Tensor:
         ),
         moment,
     )
-    is_affine = model.actuator_biastype.data == int(mujoco_torch.BiasType.AFFINE)
+    is_affine = model.actuator_biastype._data == int(mujoco_torch.BiasType.AFFINE)
     rate = model.actuator_biasprm[:, 2] * (is_affine & free)
     return moment.T @ (moment * rate[:, None]) - torch.diag(model.dof_damping)
 

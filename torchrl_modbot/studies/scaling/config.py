@@ -20,12 +20,12 @@ class Trial(NamedTuple):
 class ScalingConfig:
     largest_pool: int = 1024
     """Pools double from 1 up to this. For one seed, each contains the last."""
-    steps: int = 8_000_000
+    steps: int = 5_000_000
     """Env steps of each run."""
     seeds: int = 3
     control_pool: int = 4
     """This pool is also trained for longer, to tell more bodies from more practice."""
-    control_factor: int = 4
+    control_factor: int = 3
     eval_bodies: int = 128
     """Unseen in-range bodies; half as many are drawn out of range."""
 
@@ -44,4 +44,4 @@ class ScalingConfig:
         return [Trial(pool, steps, seed) for pool, steps in settings for seed in range(self.seeds)]
 
 
-QUICK = ScalingConfig(steps=3_000_000, eval_bodies=64)
+QUICK = ScalingConfig(steps=2_500_000, eval_bodies=64)
