@@ -60,7 +60,12 @@ def test_feet_and_knees_are_where_mujoco_has_them(tumbling):
 def test_gait_terms_equal_their_definitions(tumbling):
     robot, _, velocity, feet, knees = tumbling
     speeds, standing = robot.qvel[:, 6:].numpy(), np.tile([0, 1, 0], 30)
+    hips = [
+        np.mean([qpos[8 + 3 * slot] for slot in body.slots])
+        for body, qpos in zip(BODIES * 10, robot.qpos.numpy(), strict=True)
+    ]
     expected = {
+        "low_stance": np.square(np.array(hips) - 0.2),
         "foot_slip": (np.square(velocity[..., :2]).sum(-1) * feet).sum(1),
         "knee_contact": knees.sum(1),
         "energy": np.abs(robot.torque.numpy() * speeds).sum(1),
@@ -76,11 +81,11 @@ def test_the_rhythm_and_its_clock_alternate_neighbouring_legs(tumbling):
     costs, clocks = GAIT_TERMS["foot_rhythm"](robot), terms.gait_clock(robot).view(90, 6, 2)
     for env, body in enumerate(BODIES * 10):
         slots, moving = list(body.slots), bool(robot.command[env].any())
-        angle = 2 * np.pi * (np.array(turns[len(slots)]) + env * 0.02 / 0.4)
+        angle = 2 * np.pi * (np.array(turns[len(slots)]) + env * 0.02 / 0.32)
         clock = np.zeros((6, 2))
         clock[slots] = moving * np.stack([np.sin(angle), np.cos(angle)], 1)
         np.testing.assert_allclose(clocks[env], clock, atol=1e-12)
-        height = ((position[env, slots, 2] - 0.012) / 0.03).clip(min=0)
+        height = ((position[env, slots, 2] - 0.012) / 0.025).clip(min=0)
         assert costs[env] == pytest.approx(np.abs(height - clock[slots, 0].clip(min=0)).mean())
 
 

@@ -127,8 +127,8 @@ class ModBotEnv(MujocoEnv):
         if self.from_pixels:
             return super().maybe_reset(tensordict)
         done = tensordict.get("done", None)
-        env_ids = self._all[:0] if done is None else done.nonzero()[:, 0]
-        if len(env_ids):
+        if done is not None and done.any():
+            env_ids = done.nonzero()[:, 0]
             for key, rows in self._first_outputs(*self._restart(env_ids)).items():
                 # A copy: the step's own output shares this tensor and must keep its end.
                 merged = tensordict.get(key).clone()
@@ -146,7 +146,7 @@ class ModBotEnv(MujocoEnv):
         action, targets = self._actions(action, self._morphology.joint_mask)
         previous = robots.state()
         diverged = robots.step(targets, self.frame_skip, active)
-        self._divergences += diverged
+        self._divergences.add_(diverged)
 
         before, robot = dict(episodes), robots.state()
         robot.action = action
@@ -162,7 +162,7 @@ class ModBotEnv(MujocoEnv):
         robot.command, robot.action = episodes["command"], episodes["last_action"]
 
         outputs = self.observations.read(robot, episodes)
-        outputs |= self._flags() | {"reward": reward[:, None]}
+        outputs |= self._flags() | {"reward": reward.unsqueeze(1)}
         if self._report_rewards:
             outputs["reward_terms"] = self.reward_terms
         return outputs

@@ -29,7 +29,7 @@ SIM2REAL_RANDOMISATION = Randomisation(
     dead_servo_probability=0.05,
     locked_servo_probability=0.05,
     push_velocity=1.0,
-    push_interval=(100, 250),
+    push_interval=(50, 200),
 )
 
 
@@ -67,7 +67,8 @@ def _sim2real() -> dict[str, Any]:
         "rewards": {
             "velocity_tracking": 3.0,
             "yaw_tracking": 1.5,
-            "foot_rhythm": -1.5,
+            "foot_rhythm": -1.2,
+            "low_stance": -3.0,
             "foot_slip": -0.3,
             "knee_contact": -0.3,
             "energy": -0.0005,

@@ -49,18 +49,12 @@ class Robots:
         return self.state_of(self._episodes, self.morphology)
 
     def state_of(self, rows: Episodes, body: Morphology) -> RobotState:
-        dtype, action = self._dtype, rows["last_action"]
-        return RobotState(
-            rows["qpos"].to(dtype),
-            rows["qvel"].to(dtype),
-            rows["actuator_force"].to(dtype),
-            rows["command"],
-            action,
-            action,
-            rows["steps"],
-            body,
-            self._deviations(rows),
-        )
+        qpos, qvel, torque = rows["qpos"], rows["qvel"], rows["actuator_force"]
+        if qpos.dtype != self._dtype:
+            qpos, qvel, torque = (x.to(self._dtype) for x in (qpos, qvel, torque))
+        command, action, steps = rows["command"], rows["last_action"], rows["steps"]
+        deviations = self._deviations(rows)
+        return RobotState(qpos, qvel, torque, command, action, action, steps, body, deviations)
 
     def step(self, targets: Tensor, substeps: int, active: Tensor | None) -> Tensor:
         """Send the servos `targets` (N, 18) and simulate; return which envs diverged (N,)."""

@@ -63,8 +63,7 @@ class TermPipeline:
     def measure(self, source: Any, memory: Memory, rng: Random) -> Tensor:
         """Compute and noise."""
         cfg, key = self.cfg, self._key
-        value = stateful.call(cfg.func, memory, f"{key}/state", source, **cfg.params)
-        value = value.to(self._dtype)
+        value = self._cast(stateful.call(cfg.func, memory, f"{key}/state", source, **cfg.params))
         if cfg.noise is None:
             return value
         return stateful.call(cfg.noise, memory, f"{key}/noise", value, rng)
@@ -80,7 +79,7 @@ class TermPipeline:
         """(N, *shape). It may share memory with either argument."""
         if self.recorded:
             return memory[f"{self._key}/history"].reshape(-1, *self.shape)
-        return self._condition(self.cfg.func(source, **self.cfg.params).to(self._dtype), source)
+        return self._condition(self._cast(self.cfg.func(source, **self.cfg.params)), source)
 
     def layout(self, name: str) -> TermLayout:
         cfg, source = self.cfg, source_name(self.cfg.func)
@@ -96,6 +95,9 @@ class TermPipeline:
             else torch.as_tensor(cfg.scale, dtype=torch.float64).tolist(),
             params=dict(cfg.params) if source else {},
         )
+
+    def _cast(self, value: Tensor) -> Tensor:
+        return value if value.dtype == self._dtype else value.to(self._dtype)  # `to` is not free
 
     def _condition(self, value: Tensor, source: Any) -> Tensor:
         if self.cfg.clip is not None:

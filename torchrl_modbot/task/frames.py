@@ -9,10 +9,14 @@ from torch import Tensor
 from .constants import constant
 
 # Each entry of the matrix is the identity's plus two signed products of (w, x, y, z), doubled.
-_ENTRIES = "-yy-zz +xy-wz +xz+wy  +xy+wz -xx-zz +yz-wx  +xz-wy +yz+wx -xx-yy".split()  # noqa: SIM905
+_ENTRIES = (
+    *("-yy-zz", "+xy-wz", "+xz+wy"),
+    *("+xy+wz", "-xx-zz", "+yz-wx"),
+    *("+xz-wy", "+yz+wx", "-xx-yy"),
+)
 _TERMS = [entry[start : start + 3] for start in (0, 3) for entry in _ENTRIES]
-_PRODUCTS = tuple(4 * "wxyz".index(a) + "wxyz".index(b) for _, a, b in _TERMS)
-_FACTORS = tuple((float(f"{sign}2"),) for sign, _, _ in _TERMS)
+_PRODUCTS = tuple(4 * "wxyz".index(term[1]) + "wxyz".index(term[2]) for term in _TERMS)
+_FACTORS = tuple((2.0 if term[0] == "+" else -2.0,) for term in _TERMS)
 _IDENTITY = tuple((float(row == column),) for row in range(3) for column in range(3))
 
 

@@ -1,6 +1,8 @@
 """Reward terms that shape the gait. All are off until they are given a weight."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -8,7 +10,8 @@ from torch import Tensor
 from ..body.hardware import NUM_SLOTS, SUBSTEPS, TIMESTEP
 from .state import RobotState
 
-STEP_HEIGHT = 0.03  # m
+STEP_HEIGHT = 0.025  # m
+CROUCH = -0.3  # rad, of the hips from STAND
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,12 @@ def foot_slip(robot: RobotState) -> Tensor:
     return torch.addcmul(x * x, y, y).mul_(robot.legs.foot_contact).sum(1)
 
 
+def low_stance(robot: RobotState) -> Tensor:
+    """The hips' mean offset less CROUCH, squared; rad^2. A low, wide robot is hard to push over."""
+    hips = robot.joint_offset[:, 1::3].sum(1)
+    return hips.div_(robot.body.leg("present").sum(1)).sub_(CROUCH).square_()
+
+
 def knee_contact(robot: RobotState) -> Tensor:
     """How many knees touch the floor."""
     return robot.legs.knee_contact.sum(1, dtype=robot.qpos.dtype)
@@ -67,10 +76,11 @@ def quiet_standing(robot: RobotState) -> Tensor:
     return robot.joint_velocity.abs().sum(1).masked_fill_(robot.told_to_move, 0)
 
 
-GAIT_TERMS = {
+GAIT_TERMS: Mapping[str, Callable[..., Any]] = {
     "foot_air_time": FootAirTime(),
     "foot_rhythm": foot_rhythm,
     "foot_slip": foot_slip,
+    "low_stance": low_stance,
     "knee_contact": knee_contact,
     "energy": energy,
     "quiet_standing": quiet_standing,

@@ -11,7 +11,7 @@ from typing import Any
 from torch import Tensor
 
 Memory = MutableMapping[str, Tensor]
-"""Named tensors with a row for each env. Users replace entries, and never write into them."""
+"""Named tensors with a row for each env. Entries are replaced, and never written into."""
 
 
 def call(func: Callable[..., Any], memory: Memory, key: str, *inputs: Any, **params: Any) -> Any:

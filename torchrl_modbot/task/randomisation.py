@@ -1,6 +1,6 @@
 """The faults of real hardware: drawn at reset, and applied to the servos and the torso."""
 
-from collections.abc import Mapping, MutableMapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import torch
@@ -10,6 +10,7 @@ from .. import checks
 from ..body.hardware import NUM_JOINTS
 from . import queues
 from .deviations import PER_JOINT, WIDTHS
+from .memory import Memory
 from .morphology import Morphology
 from .random import Random
 
@@ -101,7 +102,7 @@ class Randomiser:
         rows["steps_to_push"] = rng.integers(*config.push_interval)
         return rows
 
-    def disturb(self, episodes: MutableMapping[str, Tensor], targets: Tensor) -> Tensor:
+    def disturb(self, episodes: Memory, targets: Tensor) -> Tensor:
         """Push the robots that are due; return the true angles (N, 18) that the servos aim for."""
         if self.config.push_velocity:
             self._push(episodes)
@@ -114,7 +115,7 @@ class Randomiser:
             targets = late.add_(targets - targets)  # a NaN still ends the episode at once
         return targets - episodes["joint_zero_offset"]
 
-    def _push(self, episodes: MutableMapping[str, Tensor]) -> None:
+    def _push(self, episodes: Memory) -> None:
         rng = Random(episodes["rng"])
         remaining = episodes["steps_to_push"] - 1
         due = remaining <= 0

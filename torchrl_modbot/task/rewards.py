@@ -27,12 +27,12 @@ class RewardTerm:
 
 def velocity_error(robot: RobotState) -> Tensor:
     """(N, 2), m/s."""
-    return robot.linear_velocity_b[:, :2] - robot.command[:, :2]
+    return (robot.linear_velocity_b - robot.command).narrow(1, 0, 2)
 
 
 def yaw_error(robot: RobotState) -> Tensor:
     """(N,), rad/s."""
-    return robot.angular_velocity_b[:, 2] - robot.command[:, 2]
+    return (robot.angular_velocity_b - robot.command).select(1, 2)
 
 
 def velocity_tracking(robot: RobotState) -> Tensor:
@@ -44,11 +44,11 @@ def yaw_tracking(robot: RobotState) -> Tensor:
 
 
 def vertical_speed(robot: RobotState) -> Tensor:
-    return robot.linear_velocity_b[:, 2].square()
+    return robot.linear_velocity_b.select(1, 2).square()
 
 
 def roll_pitch_rate(robot: RobotState) -> Tensor:
-    return sum_of_squares(robot.angular_velocity_b[:, :2])
+    return sum_of_squares(robot.angular_velocity_b.narrow(1, 0, 2))
 
 
 def torque(robot: RobotState) -> Tensor:
@@ -89,7 +89,7 @@ class Rewards:
     """The default terms after `changes`: a number sets a weight, a term adds, None drops."""
 
     def __init__(self, changes: RewardChanges, example: RobotState) -> None:
-        built_in = {name: term.func for name, term in DEFAULT_REWARDS.items()} | GAIT_TERMS
+        built_in = {name: term.func for name, term in DEFAULT_REWARDS.items()} | dict(GAIT_TERMS)
         self.terms = dict(DEFAULT_REWARDS)
         for name, change in changes.items():
             if isinstance(change, RewardTerm):
