@@ -1,8 +1,11 @@
+from .adapters.chunks import chunked as chunked
 from .body import TEST_SET as TEST_SET
 from .body import BodyRanges as BodyRanges
 from .body import BodySpec as BodySpec
 from .body import LegSpec as LegSpec
 from .body import sample_bodies as sample_bodies
+from .body.urdf import to_urdf as to_urdf
+from .envs.legs import per_leg as per_leg
 from .envs.modbot import ModBotEnv as ModBotEnv
 from .envs.mujoco import MujocoEnv as MujocoEnv
 from .envs.observation_transform import ObservationTransform as ObservationTransform
@@ -12,7 +15,14 @@ from .envs.stock import HopperEnv as HopperEnv
 from .envs.stock import HumanoidEnv as HumanoidEnv
 from .envs.stock import SatelliteEnv as SatelliteEnv
 from .envs.stock import Walker2dEnv as Walker2dEnv
+from .export.onnx_file import export_onnx as export_onnx
+from .play.video import record_video as record_video
+from .play.viewer import open_viewer as open_viewer
 from .runs.policy_file import load_policy as load_policy
+from .studies.check.picture import draw_check as draw_check
+from .studies.check.report import check_body as check_body
+from .studies.design.config import DesignConfig as DesignConfig
+from .studies.design.search import design_bodies as design_bodies
 from .task import CommandRanges as CommandRanges
 from .task import Randomisation as Randomisation
 from .task import RewardTerm as RewardTerm

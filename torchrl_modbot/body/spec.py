@@ -39,9 +39,10 @@ class LegSpec:
     link_mass_scale: float = 1.0
 
     def __post_init__(self) -> None:
-        # Twice, because a tiny negative angle first rounds up to 360.
-        angle = checks.number("port_angle_deg", self.port_angle_deg) % 360 % 360
-        object.__setattr__(self, "port_angle_deg", angle)
+        angle = checks.number("port_angle_deg", self.port_angle_deg)
+        if not 0 <= angle < 360:
+            angle = round(angle % 360, 10)  # so that 390.1 is exactly 30.1
+        object.__setattr__(self, "port_angle_deg", angle % 360)
         for name in ("port_radius", "thigh", "shin"):
             object.__setattr__(self, name, _length(name, getattr(self, name)))
         scale = checks.number("link_mass_scale", self.link_mass_scale, *LIMITS["link_mass_scale"])

@@ -11,6 +11,10 @@ from collections.abc import Sequence
 COMMANDS = {
     "train": "train a policy, and score it on bodies that it has never seen",
     "eval": "score a policy",
+    "check": "see whether a body can stand and walk",
+    "play": "watch bodies walk, in a window or as a video",
+    "design": "search for the best body within your limits",
+    "export": "write a body's controller as one ONNX file",
     "scaling": "measure skill on unseen bodies against the number trained on",
     "bench": "measure this machine's speed against C MuJoCo",
 }

@@ -1,8 +1,14 @@
-"""The optional packages that backends need."""
+"""The optional packages that backends, export and video need."""
 
 from importlib.util import find_spec
 
-EXTRAS = {"mjx": "mujoco.mjx", "mjx-warp": "warp", "mujoco-torch": "mujoco_torch"}
+EXTRAS = {
+    "mjx": "mujoco.mjx",
+    "mjx-warp": "warp",
+    "mujoco-torch": "mujoco_torch",
+    "export": "onnxscript",
+    "video": "imageio_ffmpeg",
+}
 
 
 def require_extra(extra: str) -> None:

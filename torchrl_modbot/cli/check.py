@@ -1,0 +1,62 @@
+"""modbot check"""
+
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import tyro
+
+from ..body import find_body
+from .outputs import check_output
+
+
+@dataclass(frozen=True)
+class Options:
+    """See whether a body can stand and walk. The exit status is 1 if it fails."""
+
+    body: tyro.conf.Positional[str]
+    """A body file or a name."""
+    run: str | None = None
+    """A run folder, a policy file or "sim2real". By default, the shipped generalist."""
+    picture: Path | None = None
+    """By default BODY.check.png, here, which each check replaces."""
+    mjcf: Path | None = None
+    """Also write the body's MuJoCo model to this file."""
+    urdf: Path | None = None
+    """Also write the body's URDF to this file."""
+    force: bool = False
+    """Replace files that exist."""
+
+
+def main(arguments: list[str]) -> None:
+    options = tyro.cli(Options, args=arguments, prog="modbot check")
+    body = find_body(options.body)
+    outputs = (
+        (options.picture, (".png",)),
+        (options.mjcf, (".xml", ".mjcf")),
+        (options.urdf, (".urdf",)),
+    )
+    for path, suffixes in outputs:
+        if path:
+            check_output(path, suffixes, options.force)
+
+    from ..body.urdf import to_urdf
+    from ..runs.folder import RunFolder
+    from ..runs.policy_file import load_policy
+    from ..studies.check.picture import draw_check
+    from ..studies.check.report import check_body
+
+    policy = load_policy(options.run)
+    is_folder = options.run and Path(options.run).is_dir()
+    trained_on = RunFolder(str(options.run)).load_bodies() if is_folder else None
+    check = check_body(body, policy, trained_on=trained_on)
+    print(check)
+    for path, text in ((options.mjcf, body.to_mjcf()), (options.urdf, to_urdf(body))):
+        if path:
+            path.write_text(text, encoding="utf-8")
+            print(f"Wrote {path}")
+    picture = options.picture or Path(f"{Path(options.body).stem}.check.png")
+    draw_check(check, picture)
+    print(f"Wrote {picture}")
+    if not check.passed:
+        sys.exit(1)

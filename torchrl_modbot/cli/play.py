@@ -1,0 +1,61 @@
+"""modbot play"""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import tyro
+
+from .. import checks
+from ..body import TEST_SET, find_body, held_out_bodies
+from .outputs import check_output
+
+
+@dataclass(frozen=True)
+class Options:
+    """Watch bodies walk: in MuJoCo's viewer, steered with the arrow keys, or as a video."""
+
+    run: tyro.conf.Positional[str | None] = None
+    """A run folder, a policy file or "sim2real". By default, the shipped generalist."""
+    body: tuple[str, ...] = ()
+    """One or more names or files. By default the hexapod."""
+    grid: int = 0
+    """Add this many different bodies that no policy was trained on."""
+    command: tuple[float, float, float] = (0.25, 0.0, 0.0)
+    """Forward and leftward speed (m/s), and yaw rate (rad/s)."""
+    video: Path | None = None
+    """Write this .mp4 or .gif, and open no window."""
+    seconds: float = 5.0
+    """Of the video."""
+    width: int = 640
+    """Of the video, in pixels."""
+    force: bool = False
+    """Replace the video if it exists."""
+
+
+def main(arguments: list[str]) -> None:
+    options = tyro.cli(Options, args=arguments, prog="modbot play")
+    named = [find_body(body) for body in options.body]
+    if options.video:
+        check_output(options.video, (".mp4", ".gif"), options.force)
+
+    from ..play.walkers import MAX_BODIES
+    from ..runs.policy_file import load_policy
+
+    sampled = held_out_bodies(checks.integer("grid", options.grid, 0, MAX_BODIES))
+    bodies, policy = named + sampled or [TEST_SET["hexapod"]], load_policy(options.run)
+    if options.video:
+        from ..play.video import record_video
+
+        record_video(
+            bodies,
+            options.video,
+            policy,
+            command=options.command,
+            seconds=options.seconds,
+            width=options.width,
+        )
+        print(f"Wrote {options.video}")
+    else:
+        from ..play.viewer import open_viewer
+
+        open_viewer(bodies, policy, command=options.command)

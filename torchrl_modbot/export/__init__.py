@@ -1,0 +1,1 @@
+"""A policy and one body as a controller that needs only onnxruntime."""

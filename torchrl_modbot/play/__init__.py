@@ -1,0 +1,1 @@
+"""Watching a policy: in MuJoCo's viewer, or as a video."""

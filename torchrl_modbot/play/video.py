@@ -1,0 +1,91 @@
+"""`record_video`: a tile for each body, drawn without a display."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from .. import checks
+from ..physics.extras import require_extra
+from ..physics.rendering import check_image_size
+from ..policies.policy import Policy
+from ..task.commands import Command
+from .walkers import FORWARD, STEP_SECONDS, Body, Walkers
+
+Frames = Iterator[NDArray[np.uint8]]  # each (height, width, 3)
+
+FPS = 25
+MAX_SECONDS = 600
+_GIF_COLOURS = 32
+_GUTTER = 2  # pixels between tiles
+
+
+def record_video(
+    bodies: Body | Sequence[Body],
+    path: str | Path,
+    policy: Policy | None = None,
+    *,
+    command: Command = FORWARD,
+    seconds: float = 5.0,
+    width: int = 640,
+) -> None:
+    """Write an .mp4 or a .gif of bodies, names or files walking in real time.
+
+    Args:
+        policy: by default the shipped generalist.
+        command: vx, vy (m/s) and yaw rate (rad/s).
+        width: of the whole picture, in pixels; it is rounded down to fit the tiles.
+    """
+    suffix = Path(path).suffix.lower()
+    checks.one_of("video format", suffix, (".mp4", ".gif"))
+    if suffix == ".mp4":
+        require_extra("video")
+    count = round(FPS * checks.number("seconds", seconds, 1 / FPS, MAX_SECONDS))
+    with closing(Walkers(bodies, policy, command)) as walkers:
+        # Tiles of 4:3 with even sides, which H.264 needs.
+        unit = checks.integer("width", width, 16 * walkers.columns, 4096) // (8 * walkers.columns)
+        size = 8 * unit * walkers.columns, 6 * unit * walkers.rows
+        frames = _film(walkers, count, 8 * unit, 6 * unit)
+        if suffix == ".gif":
+            check_image_size(count, *size)  # Pillow holds every frame
+            _write_gif(frames, path)
+        else:
+            _write_mp4(frames, path, size)
+
+
+def _film(walkers: Walkers, count: int, width: int, height: int) -> Frames:
+    rows, columns = walkers.rows, walkers.columns
+    for _ in range(count):
+        for _ in range(round(1 / (FPS * STEP_SECONDS))):
+            walkers.step()
+        tiles = np.full((rows * columns, height, width, 3), 255, np.uint8)
+        tiles[: walkers.env.num_envs] = walkers.env.render(width=width, height=height).numpy()
+        grid = tiles.reshape(rows, columns, height, width, 3)
+        grid[1:, :, :_GUTTER] = grid[:, 1:, :, :_GUTTER] = 255
+        yield grid.swapaxes(1, 2).reshape(rows * height, columns * width, 3)
+
+
+def _write_gif(frames: Frames, path: str | Path) -> None:
+    """One palette and no dithering, so that what stays still costs nothing."""
+    first = Image.fromarray(next(frames))
+    palette = first.quantize(_GIF_COLOURS, Image.Quantize.MAXCOVERAGE, kmeans=1)
+    images = [
+        image.quantize(palette=palette, dither=Image.Dither.NONE)
+        for image in (first, *map(Image.fromarray, frames))
+    ]
+    images[0].save(path, save_all=True, append_images=images[1:], duration=1000 // FPS, loop=0)
+
+
+def _write_mp4(frames: Frames, path: str | Path, size: tuple[int, int]) -> None:
+    from imageio_ffmpeg import write_frames
+
+    # Absolute, or ffmpeg would read a leading "-" as an option and "name:" as a protocol.
+    with closing(
+        write_frames(str(Path(path).absolute()), size, fps=FPS, macro_block_size=2)
+    ) as mp4:
+        mp4.send(None)
+        for frame in frames:
+            mp4.send(frame)

@@ -1,0 +1,1 @@
+"""`design_bodies`: the best body within a builder's limits, judged by one policy."""
