@@ -25,7 +25,7 @@ def main(out: Path, steps: int = 15_000_000, run: str | None = None) -> None:
         )
         share = (general - standing) / (special - standing)
         print(
-            f"{name}: {general:.3f}, specialist {special:.3f}, standing {standing:.3f}: {share:.0%}",
+            f"{name}: {general:.3f}, own {special:.3f}, standing {standing:.3f}: {share:.0%}",
             flush=True,
         )
 

@@ -55,9 +55,8 @@ def main(steps: int = 12_288_000, num_envs: int = 512, backend: str = "fused") -
     )
     for iteration, batch in enumerate(collector):
         if iteration % 20 == 0:
-            print(
-                f"{iteration * batch.numel():>11,} steps: reward {batch['next', 'reward'].mean():.3f}"
-            )
+            reward = batch["next", "reward"].mean()
+            print(f"{iteration * batch.numel():>11,} steps: reward {reward:.3f}")
         batch["next", "reward"] *= 1 - DISCOUNT  # keeps values near one
         with torch.no_grad():
             samples = advantage(batch).reshape(-1)

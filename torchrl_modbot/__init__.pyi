@@ -15,6 +15,7 @@ from .envs.stock import HopperEnv as HopperEnv
 from .envs.stock import HumanoidEnv as HumanoidEnv
 from .envs.stock import SatelliteEnv as SatelliteEnv
 from .envs.stock import Walker2dEnv as Walker2dEnv
+from .evaluation.report import evaluate as evaluate
 from .export.onnx_file import export_onnx as export_onnx
 from .play.video import record_video as record_video
 from .play.viewer import open_viewer as open_viewer
@@ -23,6 +24,7 @@ from .studies.check.picture import draw_check as draw_check
 from .studies.check.report import check_body as check_body
 from .studies.design.config import DesignConfig as DesignConfig
 from .studies.design.search import design_bodies as design_bodies
+from .studies.scaling.study import scaling_study as scaling_study
 from .task import CommandRanges as CommandRanges
 from .task import Randomisation as Randomisation
 from .task import RewardTerm as RewardTerm

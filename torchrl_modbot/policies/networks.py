@@ -98,7 +98,7 @@ class LegNetwork(Network):
         return self.last(legs).flatten(-2)
 
     def _split(self, observation: Tensor) -> tuple[Tensor, Tensor]:
-        """Each leg's inputs (..., 6, k), and 1 where it exists: an empty slot reads exactly zero."""
+        """Each leg's inputs (..., 6, k), and 1 where it exists: an empty slot reads zero."""
         legs = observation.index_select(-1, self.columns.flatten()).unflatten(
             -1, self.columns.shape
         )

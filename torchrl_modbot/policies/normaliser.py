@@ -28,7 +28,7 @@ class Normaliser(nn.Module):
 
     @torch.no_grad()
     def update(self, x: Tensor) -> None:
-        """Merge in a batch (..., size), by Chan's formula. Rows that are not finite are left out."""
+        """Merge in the finite rows of a batch (..., size), by Chan's formula."""
         x = x.reshape(-1, len(self.mean))
         x = x[x.sum(1).isfinite()]
         if len(x) == 0:

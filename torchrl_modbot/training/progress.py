@@ -16,7 +16,10 @@ LoggerName = Literal["tensorboard", "wandb"]
 Report = Callable[[Mapping[str, float]], None]
 
 _LINES_PER_RUN = 10  # where the output is a file and cannot be redrawn
-_STATUS = "{steps:,} steps, {steps_per_second:,.0f}/s, reward {reward:.3f}, error {velocity_error:.3f} m/s"
+_STATUS = (
+    "{steps:,} steps, {steps_per_second:,.0f}/s, "
+    "reward {reward:.2f}, error {velocity_error:.3f} m/s"
+)
 
 
 @contextlib.contextmanager

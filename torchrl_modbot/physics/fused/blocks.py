@@ -24,7 +24,7 @@ class Blocks(NamedTuple):
 
     constants: Rows  # (blocks, size of Model, WIDTH)
     envs: NDArray[np.uint32]  # (N,): the env in each place
-    places: NDArray[np.uint32]  # (N,): the place of each env
+    places: NDArray[np.int64]  # (N,): the place of each env
     leg_counts: NDArray[np.uint8]  # (N,), by env
     slots: Slots  # by env
     tile: int  # envs
@@ -40,7 +40,7 @@ def empty_blocks(num_envs: int, threads: int) -> Blocks:
     return Blocks(
         constants=aligned_zeros(count, size_of(Model), WIDTH),
         envs=np.arange(num_envs, dtype=np.uint32),
-        places=np.arange(num_envs, dtype=np.uint32),
+        places=np.arange(num_envs, dtype=np.int64),
         leg_counts=np.zeros(num_envs, np.uint8),
         slots=np.zeros((num_envs, NUM_SLOTS), np.uint8),
         tile=WIDTH * min(math.ceil(count / threads), _MAX_TILE_BLOCKS),
@@ -56,7 +56,7 @@ def put(blocks: Blocks, env: int, constants: Rows, slots: NDArray[np.uint8]) -> 
         blocks.slots[env, leg] = slots[leg]
 
     # Leg counts fall along a tile. Crossing a run takes one move: its far end fills the gap.
-    place = np.int64(blocks.places[env])
+    place = blocks.places[env]
     start = place - place % blocks.tile
     stop = min(start + blocks.tile, len(envs))
     for side in (-1, 1):

@@ -49,7 +49,7 @@ def _run_alone(blocks: tuple, old: tuple, new: tuple, job: tuple) -> None:
 @functools.partial(entry_point, parallel=True)
 def _run_on_threads(blocks: tuple, old: tuple, new: tuple, job: tuple, threads: int) -> None:
     for thread in numba.prange(threads):
-        _run_share(Blocks(*blocks), Arrays(*old), Arrays(*new), Job(*job), np.int64(thread))
+        _run_share(Blocks(*blocks), Arrays(*old), Arrays(*new), Job(*job), numba.intp(thread))
 
 
 @routine

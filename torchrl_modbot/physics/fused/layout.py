@@ -75,7 +75,7 @@ class JointState(Record):
 
 
 class State(Record):
-    """The torso follows MuJoCo's free joint: linear parts in the world frame, angular in its own."""
+    """As in MuJoCo's free joint, linear parts are in the world frame and angular in the torso's."""
 
     position: Vec3
     orientation: Quat

@@ -31,7 +31,10 @@ from .lanes import WIDTH, lanes
 
 Item = TypeVar("Item")
 Length = TypeVar("Length")
-Two, Three, Four, Six = Literal[2], Literal[3], Literal[4], Literal[6]
+Two = Literal[2]
+Three = Literal[3]
+Four = Literal[4]
+Six = Literal[6]
 Kind = Any  # Real, a NamedTuple class, a Record subclass, or Array[item, length]
 
 
