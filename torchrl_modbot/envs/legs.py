@@ -13,7 +13,7 @@ from ..observations import GroupLayout
 from .modbot import ModBotEnv
 from .view import EnvView
 
-_STATE_GROUPS = ("observation", "privileged")
+STATE_GROUPS = ("observation", "privileged")
 
 
 def leg_columns(layout: GroupLayout) -> Tensor:
@@ -53,7 +53,7 @@ class PerLegEnv(EnvView):
         if "observation" not in spec:
             raise ValueError('per_leg needs an observation group named "observation"')
         layout = robots.observations.layout()
-        self._state_groups = [key for key in _STATE_GROUPS if key in spec]
+        self._state_groups = [key for key in STATE_GROUPS if key in spec]
         shapes = [spec[key].shape for key in self._state_groups]
         if any(len(shape) != 2 for shape in shapes) or shapes[0][1] != layout.size:
             raise ValueError(f"per_leg needs {self._state_groups} as the manager's flat groups")

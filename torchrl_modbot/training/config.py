@@ -59,31 +59,49 @@ class PPOConfig:
 
 
 @dataclass(frozen=True)
+class MAPPOConfig(PPOConfig):
+    learning_rate: float = 2e-3
+    muon_rate: float = 0.012
+    entropy_weight: float = 0.005
+    initial_std: float = 0.35
+    network: NetworkConfig = NetworkConfig("local", 64, 3)
+    """The controller that every leg runs."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        checks.one_of("mappo's network kind", self.network.kind, ("local",))
+
+
+@dataclass(frozen=True)
 class SACConfig:
     num_envs: int = 1024
-    horizon: int = 2
+    horizon: int = 4
     """Steps of each env between rounds of updates."""
-    updates: int = 1
+    updates: int = 2
     """Gradient steps in a round."""
-    batch_size: int = 2048
+    batch_size: int = 1024
     replay_size: int = 131_072
     """Transitions kept. Each takes about 1 kB, in memory and in the checkpoint."""
     learning_rate: float = 3e-3
     """Adam's, at the start."""
     muon_rate: float = 0.01
     """Muon's, for the hidden layers; 0 leaves them to Adam."""
+    actor_rate_scale: float = 0.3
+    """The actor learns at this share of both rates, so that the critics keep up with it."""
     rate_halving_steps: int = 4_000_000
     """The rates fall as 1 / (1 + steps / this)."""
     averaging: float = 0.03
     """The policy averages the weights over about this share of the run so far."""
-    discount: float = 0.9
-    target_rate: float = 0.1
+    discount: float = 0.95
+    fall_cost: float = 2.0
+    """What the critics charge for a fall beyond the task, in units of a reward of 1 for ever."""
+    target_rate: float = 0.15
     """How far the target critics move towards the critics at each gradient step."""
-    entropy_per_joint: float = 0.0
+    entropy_per_joint: float = -0.3
     """The entropy target is this times the number of joints that exist."""
     initial_temperature: float = 0.002
     initial_std: float = 0.4
-    critic: NetworkConfig = NetworkConfig("mlp", 128, 2)
+    critic: NetworkConfig = NetworkConfig("legs", 64, 2)
 
     def __post_init__(self) -> None:
         for name in ("num_envs", "horizon", "updates", "rate_halving_steps"):
@@ -92,14 +110,15 @@ class SACConfig:
         checks.integer("batch_size", self.batch_size, 1, MAX_BATCH)
         checks.integer("replay_size", self.replay_size, batch, MAX_REPLAY)
         checks.number("discount", self.discount, 0, 0.9999)
-        for name in ("learning_rate", "muon_rate", "averaging"):
+        for name in ("learning_rate", "muon_rate", "actor_rate_scale", "averaging"):
             checks.number(name, getattr(self, name), 0, 1)
+        checks.number("fall_cost", self.fall_cost, 0, 100)
         checks.number("target_rate", self.target_rate, 1e-6, 0.5)
         # An action from -1 to 1 cannot have more than log 2.
         checks.number("entropy_per_joint", self.entropy_per_joint, -10, 0.69)
         checks.number("initial_temperature", self.initial_temperature, 1e-9, 10)
         checks.number("initial_std", self.initial_std, 0.001, 10)
-        checks.one_of("critic kind", self.critic.kind, ("mlp",))
+        checks.one_of("critic kind", self.critic.kind, ("legs",))
 
 
 @dataclass(frozen=True)
@@ -110,7 +129,7 @@ class TrainConfig:
     """Env steps in all, rounded down to whole iterations (at least one)."""
     seed: int = 0
     algo: Literal["ppo", "sac", "mappo"] = "ppo"
-    """Each reads the section of its name. mappo's network is always of the kind "local"."""
+    """Each reads the section of its name. mappo has a network of its own there."""
     backend: str = "fused"
     """The physics to train on: fused, mujoco, mjx or mujoco-torch."""
     device: str = "cpu"
@@ -129,14 +148,12 @@ class TrainConfig:
     network: NetworkConfig = NetworkConfig()
     ppo: PPOConfig = PPOConfig()
     sac: SACConfig = SACConfig()
-    mappo: PPOConfig = PPOConfig(mirror=False)
+    mappo: MAPPOConfig = MAPPOConfig()
 
     def __post_init__(self) -> None:
         checks.integer("steps", self.steps, 1)
         checks.integer("seed", self.seed, 0, 2**32 - 1)
         checks.one_of("algo", self.algo, ("ppo", "sac", "mappo"))
-        if self.mappo.mirror:
-            raise ValueError("mappo.mirror must be off: only ppo learns from reflections")
         checks.integer("pool", self.pool, 1)
         checks.integer("eval_bodies", self.eval_bodies, 0, 100_000)
 
@@ -148,7 +165,7 @@ class TrainConfig:
 
 def differences(ours: Any, theirs: Any, prefix: str = "") -> dict[str, tuple[Any, Any]]:
     """The settings on which two configs disagree, by their dotted names."""
-    found = {}
+    found: dict[str, tuple[Any, Any]] = {}
     for name, value in vars(ours).items():
         other = getattr(theirs, name)
         if dataclasses.is_dataclass(value):

@@ -60,7 +60,8 @@ class Head(nn.Module, ABC):
 class Gaussian(Head):
     """The mean action, and `size` learnt standard deviations, which repeat along it."""
 
-    distribution, outputs = MaskedNormal, ("loc", "log_scale")
+    distribution: type[Distribution] = MaskedNormal
+    outputs = ("loc", "log_scale")
 
     def __init__(self, network: Network, size: int, initial_std: float) -> None:
         super().__init__(network)

@@ -69,7 +69,7 @@ class Learner(ABC):
     def _descend(self, losses: TensorDictBase, *networks: nn.Module) -> None:
         """One step on the sum of a TorchRL loss's terms, with each network's gradient clipped."""
         self.modules.zero_grad()
-        sum(x for key, x in losses.items() if key.startswith("loss_")).backward()
+        torch.autograd.backward([x for key, x in losses.items() if key.startswith("loss_")])
         for network in networks:
             nn.utils.clip_grad_norm_(network.parameters(), MAX_GRADIENT_NORM, foreach=True)
         for optimiser in self.optimisers:

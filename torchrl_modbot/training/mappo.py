@@ -15,6 +15,7 @@ from ..policies.policy import Policy
 from .config import PPOConfig
 from .heads import Gaussian, Logits
 from .on_policy import OnPolicy
+from .symmetries import start_symmetries
 
 _OBSERVATION, _MASK, _ACTION = (("agents", key) for key in ("observation", "mask", "action"))
 
@@ -57,3 +58,4 @@ class LegMAPPO(MAPPO):
         assert isinstance(policy.network, LocalNetwork)
         super().__init__(per_leg(env), policy.network.leg, config)
         self.policy = policy.to(env.device)
+        self._symmetries = start_symmetries(env, policy, self._actor, self._critic, config.mirror)

@@ -15,6 +15,7 @@ from ..policies.networks import MLP, Network
 from .config import PPOConfig
 from .heads import Decoder, Head
 from .learner import Learner, follow, layer_dtype
+from .mirror import Symmetry
 from .optimiser import make_optimisers
 
 
@@ -41,6 +42,7 @@ class OnPolicy(Learner):
         self._dtype = layer_dtype(env.device)
         self._head, self._actor, self._average = head, head.decoder.network, average
         self._critic_keys = critic_keys
+        self._symmetries: list[Symmetry] = []
         inputs = sum(env.observation_spec[key].shape[-1] for key in critic_keys)
         self._critic = MLP(inputs, 1, config.critic)
         self._value = Decoder(self._critic)
@@ -89,6 +91,8 @@ class OnPolicy(Learner):
         """Update the normalisers."""
         self._actor.observe(self._actor_inputs(steps))
         self._critic.observe(self._critic_inputs(steps))
+        for symmetry in self._symmetries:
+            symmetry.restore()
 
     def _samples(self, batch: TensorDictBase) -> TensorDictBase:
         """What the loss reads, (envs, horizon)."""

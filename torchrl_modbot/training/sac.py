@@ -6,35 +6,21 @@ import torch
 from tensordict import TensorDict, TensorDictBase
 from tensordict.nn import TensorDictModule, TensorDictSequential
 from torch import Tensor, nn
-from torchrl.data import LazyTensorStorage, ReplayBuffer
+from torchrl.data import ReplayBuffer, TensorStorage
 from torchrl.objectives import SACLoss, SoftUpdate
 
-from ..body.hardware import JOINT_NAMES, NUM_JOINTS
+from ..body.hardware import JOINT_NAMES
 from ..envs.modbot import ModBotEnv
-from ..policies.config import NetworkConfig
-from ..policies.networks import MLP
-from ..policies.normaliser import Normaliser
+from ..observations import GroupLayout
 from ..policies.policy import Policy
 from .config import SACConfig
-from .heads import SquashedGaussian, in_mixed_precision
+from .heads import SquashedGaussian
 from .learner import Learner, follow, layer_dtype
 from .optimiser import make_optimisers
+from .q_function import QFunction, q_encoder, unstack
 
 _GROUPS = ("observation", "privileged", "joint_mask")
 _STORED = (*_GROUPS, "action", *(("next", x) for x in (*_GROUPS, "reward", "done", "terminated")))
-
-
-class QFunction(nn.Module):
-    """Normalised inputs (..., size) and an action (..., 18) to a value (..., 1)."""
-
-    def __init__(self, size: int, config: NetworkConfig) -> None:
-        super().__init__()
-        self.layers = MLP(size + NUM_JOINTS, 1, config, gain=0.1).layers
-
-    def forward(self, features: Tensor, action: Tensor) -> Tensor:
-        import os
-        action = action * float(os.environ.get("AS", 3))
-        return in_mixed_precision(self.layers, torch.cat([features, action.to(features.dtype)], -1))
 
 
 class SAC(Learner):
@@ -52,10 +38,10 @@ class SAC(Learner):
             selected_out_keys=["action"],
         )
 
-        size = policy.layout.size + env.observations.layout("privileged").size
-        self._normaliser = Normaliser(size)
+        layout = GroupLayout(tuple(x for k in _GROUPS for x in env.observations.layout(k).terms))
+        self._encoder = q_encoder(layout)
         inputs, outputs = ["critic_features", "action"], ["state_action_value"]
-        critics = [QFunction(size, config.critic).to(env.device) for _ in range(2)]
+        critics = [QFunction(layout, config.critic).to(env.device) for _ in range(2)]
         self._loss = SACLoss(
             stochastic,
             [TensorDictModule(critic, inputs, outputs) for critic in critics],
@@ -66,27 +52,32 @@ class SAC(Learner):
         )
         self._loss.make_value_estimator(gamma=config.discount)
         self._targets = SoftUpdate(self._loss, tau=config.target_rate)
-        self._critics = _unstack(self._loss.qvalue_network_params)
-        self._replay = ReplayBuffer(
-            storage=LazyTensorStorage(config.replay_size, device=env.device),
-            batch_size=config.batch_size,
-        )
-        parts = {"loss": self._loss, "normaliser": self._normaliser, "policy": policy}
+        parts = {"loss": self._loss, "encoder": self._encoder, "policy": policy}
         self.modules = nn.ModuleDict(parts).to(env.device)
-        trained = nn.ModuleList([self._head, self._critics, nn.ParameterList([self._loss.log_alpha])])
-        self.optimisers = make_optimisers(trained, config.learning_rate, config.muon_rate)
+        self._entropy_target = self._loss.target_entropy  # a buffer, made on first use
+
+        self._critics = unstack(self._loss.qvalue_network_params)
+        rest = nn.ModuleList([self._critics, nn.ParameterList([self._loss.log_alpha])])
+        rates = config.learning_rate, config.muon_rate
+        self.optimisers = [
+            *make_optimisers(self._head, *(config.actor_rate_scale * rate for rate in rates)),
+            *make_optimisers(rest, *rates),
+        ]
+        blank = env.fake_tensordict().select(*_STORED)[0].expand(config.replay_size).clone()
+        self._replay = ReplayBuffer(storage=TensorStorage(blank), batch_size=config.batch_size)
+        self._replay.empty()
 
     def update(self, batch: TensorDictBase, iteration: int) -> dict[str, float]:
         config = self.config
         self._replay.extend(batch.select(*_STORED).reshape(-1))
         self._actor.observe(batch["observation"][:, -1])
-        self._normaliser.update(_critic_inputs(batch[:, -1]))
+        self._encoder.observe(_critic_inputs(batch[:, -1]))
         self._decay_rates(iteration * batch.numel(), config.rate_halving_steps)
         for _ in range(config.updates):
             minibatch = self._encoded(self._replay.sample())
             # The temperature's loss is linear in its target, so the mean stands for each sample's.
             joints = minibatch["joint_mask"].sum(-1).mean()
-            self._loss.target_entropy.copy_(config.entropy_per_joint * joints)
+            self._entropy_target.copy_(config.entropy_per_joint * joints)
             losses = self._loss(minibatch)
             self._descend(losses, self._head, self._critics)
             self._targets.step()
@@ -109,7 +100,10 @@ class SAC(Learner):
     def restore(self, state: TensorDictBase) -> None:
         super().restore(state)
         if "replay" in state:
-            rows, cursor = state["replay", "rows"].auto_batch_size_(1), int(state["replay", "cursor"])
+            rows, cursor = (
+                state["replay", "rows"].auto_batch_size_(1),
+                int(state["replay", "cursor"]),
+            )
             self._replay.extend(rows)
             if 0 < cursor < len(rows):  # it has wrapped: writing these again leaves it there
                 self._replay.extend(rows[:cursor])
@@ -118,8 +112,12 @@ class SAC(Learner):
         """The buffer holds raw observations, since the statistics move."""
         for steps in (minibatch, minibatch["next"]):
             steps["features"] = self._actor_features(steps["observation"])
-            steps["critic_features"] = self._normaliser(_critic_inputs(steps)).to(self._dtype)
-        minibatch["next", "reward"] *= 1 - self.config.discount  # keeps values near one
+            steps["critic_features"] = self._encoder.encode(_critic_inputs(steps)).to(self._dtype)
+        # The critics are accurate only over a short horizon, within which toppling in the
+        # commanded direction pays better than walking, unless a fall costs extra.
+        config, after = self.config, minibatch["next"]
+        reward = after["reward"] * (1 - config.discount)  # keeps values near one
+        after["reward"] = reward - config.fall_cost * after["terminated"]
         return minibatch
 
     def _actor_features(self, observation: Tensor) -> Tensor:
@@ -127,23 +125,4 @@ class SAC(Learner):
 
 
 def _critic_inputs(steps: TensorDictBase) -> Tensor:
-    return torch.cat([steps["observation"], steps["privileged"]], dim=-1)
-
-
-def _unstack(stacked: nn.Module) -> nn.ParameterList:
-    """Each critic's part of the weights that SACLoss stacks, since Muon takes only matrices.
-
-    The parts share the stack's memory and its gradients.
-    """
-    every = nn.ParameterList()
-    for stack in stacked.parameters():
-        parts = [nn.Parameter(x) for x in stack.detach()]
-        every.extend(parts)
-
-        def share(stack: Tensor, parts: list[nn.Parameter] = parts) -> None:
-            assert stack.grad is not None
-            for part, gradient in zip(parts, stack.grad, strict=True):
-                part.grad = gradient
-
-        stack.register_post_accumulate_grad_hook(share)
-    return every
+    return torch.cat([steps[key] for key in _GROUPS], dim=-1)

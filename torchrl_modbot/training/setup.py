@@ -7,7 +7,6 @@ from typing import Any
 from ..body import BodySpec, find_body, sample_bodies
 from ..envs.modbot import ModBotEnv
 from ..envs.presets import preset_options
-from ..policies.config import NetworkConfig
 from ..policies.policy import Policy
 from ..runs.policy_file import load_policy
 from .config import TrainConfig
@@ -28,7 +27,7 @@ def training_bodies(config: TrainConfig) -> Sequence[BodySpec]:
 def make_env(
     config: TrainConfig, bodies: Sequence[BodySpec], changes: Mapping[str, Any]
 ) -> ModBotEnv:
-    """The preset's env with the user's `changes`; their observation groups replace its own by name."""
+    """The preset's env with the user's `changes`, whose observation groups replace its own."""
     preset = preset_options(config.preset)
     groups = {**preset["observations"], **changes.get("observations", {})}
     if config.blind:
@@ -54,20 +53,18 @@ def make_learner(config: TrainConfig, env: ModBotEnv, start: Policy | None) -> L
             "the policy to start from observes other terms than this run; "
             "use the preset, `blind` setting and observations that it was trained with"
         )
-    if start is not None and start.config != _suited(start.config, config.algo):
+    network = config.mappo.network if config.algo == "mappo" else config.network
+    network = dataclasses.replace(network, squash=config.algo == "sac")
+    policy = start or Policy(layout, network)
+    if policy.config.squash != network.squash or (
+        config.algo == "mappo" and policy.config.kind != network.kind
+    ):
         raise ValueError(
             f"{config.algo} cannot go on from the policy to start from; "
             "use the algo that it was trained with"
         )
-    policy = start or Policy(layout, _suited(config.network, config.algo))
     return _LEARNERS[config.algo](env, policy, getattr(config, config.algo))
 
 
 def starting_policy(config: TrainConfig) -> Policy | None:
     return None if config.init is None else load_policy(config.init)
-
-
-def _suited(network: NetworkConfig, algo: str) -> NetworkConfig:
-    """`network` in the form that `algo` trains."""
-    kind = "local" if algo == "mappo" else network.kind
-    return dataclasses.replace(network, kind=kind, squash=algo == "sac")

@@ -1,0 +1,160 @@
+"""The rules of action chunks, on plain tensors. The TorchRL and Gymnasium views both use them."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Literal, NamedTuple
+
+import torch
+from torch import Tensor
+
+from .. import checks
+from .history import History
+
+MAX_CHUNK_STEPS = MAX_LOOK_BACK = 4096
+
+Aggregation = Literal["sum", "mean", "max", "min"]
+Key = tuple[str, ...]  # the path of an entry in nested observations
+
+# From rewards (N, T) that are zero where a step was not executed (N, T), to (N,).
+_AGGREGATIONS: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
+    "sum": lambda rewards, executed: rewards.sum(1),
+    "mean": lambda rewards, executed: rewards.sum(1) / executed.sum(1),
+    "max": lambda rewards, executed: rewards.where(executed, -torch.inf).amax(1),
+    "min": lambda rewards, executed: rewards.where(executed, torch.inf).amin(1),
+}
+
+
+@dataclass(frozen=True)
+class ChunkConfig:
+    """The arguments of `chunked`."""
+
+    n_action_steps: int
+    state_delta_indices: Sequence[int] | None
+    video_delta_indices: Sequence[int]
+    reward_aggregation: Aggregation
+    max_episode_steps: int | None
+    terminate_on_success: bool
+
+    def __post_init__(self) -> None:
+        checks.integer("n_action_steps", self.n_action_steps, 1, MAX_CHUNK_STEPS)
+        if self.state_delta_indices is not None:
+            _check_deltas("state_delta_indices", self.state_delta_indices)
+        _check_deltas("video_delta_indices", self.video_delta_indices)
+        checks.one_of("reward_aggregation", self.reward_aggregation, _AGGREGATIONS)
+        if self.max_episode_steps is not None:
+            checks.integer("max_episode_steps", self.max_episode_steps, 1)
+
+    def stacks(self, keys: Sequence[Key]) -> dict[Key, list[int]]:
+        """The delta indices of each of these entries, less those that are left out."""
+        wanted = {
+            key: self.video_delta_indices if _is_video(key) else self.state_delta_indices
+            for key in keys
+        }
+        stacks = {key: list(map(int, x)) for key, x in wanted.items() if x is not None}
+        if self.state_delta_indices is None and not stacks:
+            raise ValueError(
+                'state_delta_indices=None keeps only pixels, and this env has no "pixels" or '
+                '"video.*" entry; build it with from_pixels=True'
+            )
+        return stacks
+
+
+class Step(NamedTuple):
+    """What one step of N envs gave. All but the observations are (N,)."""
+
+    observations: Mapping[Key, Tensor]
+    reward: Tensor
+    terminated: Tensor
+    truncated: Tensor
+    success: Tensor | bool
+
+
+class Chunk(NamedTuple):
+    """What a chunk of T actions gave."""
+
+    reward: Tensor  # (N,), over the executed steps
+    terminated: Tensor  # (N,)
+    truncated: Tensor  # (N,)
+    rewards: Tensor  # (N, T), zero after the episode's end
+    dones: Tensor  # (N, T), true from the episode's last step on
+    n_env_steps: Tensor  # (N,)
+
+
+class Chunker:
+    """Runs chunks in `count` envs, and keeps a history of each stacked entry."""
+
+    def __init__(
+        self,
+        config: ChunkConfig,
+        histories: Mapping[Key, History],
+        count: int,
+        device: torch.device | None = None,
+    ) -> None:
+        self._config, self._histories = config, histories
+        self._age = torch.zeros(count, dtype=torch.long, device=device)
+        self._terminated = torch.zeros_like(self._age, dtype=torch.bool)
+        self._truncated = torch.zeros_like(self._terminated)
+
+    def restart(self, env_ids: Tensor, observations: Mapping[Key, Tensor]) -> None:
+        """Begin new episodes in `env_ids`, with their rows of `observations` (N, ...)."""
+        self._age[env_ids] = 0
+        self._terminated, self._truncated = (
+            flag.index_fill(0, env_ids, False) for flag in (self._terminated, self._truncated)
+        )
+        for key, history in self._histories.items():
+            history.start(env_ids, observations[key])
+
+    def observations(self) -> dict[Key, Tensor]:
+        """Each entry as a new tensor (N, deltas, ...)."""
+        return {key: history.read(self._age) for key, history in self._histories.items()}
+
+    def run(self, step: Callable[[int, Tensor], Step], active: Tensor, dtype: torch.dtype) -> Chunk:
+        """Call `step(index, active)` for each action, until no env (N,) is `active` any more."""
+        rewards = active.new_zeros(len(active), self._config.n_action_steps, dtype=dtype)
+        age_before = self._age.clone()
+        for index in range(self._config.n_action_steps):
+            if not active.any():
+                break
+            outcome = step(index, active)
+            rewards[:, index] = outcome.reward.where(active, 0)
+            active = self._record(outcome, active)
+
+        counts = self._age - age_before
+        numbers = torch.arange(1, rewards.shape[1] + 1, device=counts.device)
+        reward = _AGGREGATIONS[self._config.reward_aggregation](rewards, numbers <= counts[:, None])
+        terminated, truncated = self._terminated.clone(), self._truncated.clone()
+        dones = (terminated | truncated)[:, None] & (numbers >= counts[:, None])
+        return Chunk(reward.where(counts > 0, 0), terminated, truncated, rewards, dones, counts)
+
+    def _record(self, outcome: Step, active: Tensor) -> Tensor:
+        """Take a step's outcome for the `active` envs; return those that go on."""
+        self._age += active
+        for key, history in self._histories.items():
+            history.record(outcome.observations[key], self._age, active)
+        terminated, truncated = outcome.terminated, outcome.truncated
+        if self._config.terminate_on_success:
+            terminated = terminated | outcome.success
+        if self._config.max_episode_steps is not None:
+            truncated = truncated | (self._age >= self._config.max_episode_steps)
+        self._terminated = terminated.where(active, self._terminated)
+        self._truncated = truncated.where(active, self._truncated)
+        return active & ~(terminated | truncated)
+
+
+def is_annotation(key: Key) -> bool:
+    """Such entries pass through unstacked, as all text does."""
+    return ".".join(key).startswith("annotation.")
+
+
+def _is_video(key: Key) -> bool:
+    return ".".join(key).startswith("video.") or key[-1:] == ("pixels",)
+
+
+def _check_deltas(name: str, deltas: Sequence[int]) -> None:
+    if not hasattr(deltas, "__len__"):
+        raise ValueError(f"{name} must be a list such as [-4, -2, 0], got {deltas!r}")
+    values = [checks.integer(f"each of {name}", x, -MAX_LOOK_BACK, 0) for x in deltas]
+    gaps = {later - earlier for earlier, later in pairwise(values)}
+    if values[-1:] != [0] or len(gaps) > 1 or 0 in gaps:
+        raise ValueError(f"{name} must rise evenly and end at 0, like [-4, -2, 0]; got {values}")

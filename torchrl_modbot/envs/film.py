@@ -1,0 +1,55 @@
+"""A history of an env's frames that renders only those that are read."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+
+import torch
+from torch import Tensor
+
+from .history import History
+from .mujoco import MujocoEnv
+
+
+class Film(History):
+    """Takes poses in place of frames, and renders a pose when it is first read.
+
+    Which frames a chunk needs is known only afterwards, since an episode can end at any step.
+    """
+
+    def __init__(self, deltas: Sequence[int], env: MujocoEnv) -> None:
+        frame = torch.zeros((), dtype=torch.uint8, device=env.device)
+        super().__init__(deltas, frame.expand(env.observation_spec["pixels"].shape))
+        self._env = env
+        pose = self.pose()
+        self._poses = pose.new_zeros(len(self._values), pose.shape[1])
+        self._rendered = pose.new_zeros(len(self._values), dtype=torch.bool)
+
+    def pose(self) -> Tensor:
+        """(N, nq): what `start` and `record` take."""
+        return self._env._backend.episodes["qpos"]
+
+    @contextlib.contextmanager
+    def camera_off(self) -> Iterator[None]:
+        """Inside, the env renders nothing of its own accord."""
+        env, pixels_only = self._env, self._env.pixels_only
+        env.from_pixels = env.pixels_only = False
+        try:
+            yield
+        finally:
+            env.from_pixels, env.pixels_only = True, pixels_only
+
+    def _write(self, rows: Tensor, values: Tensor) -> None:
+        self._poses[rows], self._rendered[rows] = values, False
+
+    def _read(self, rows: Tensor) -> Tensor:
+        env, slots = self._env, len(self._values) // self._env.num_envs
+        due = rows[~self._rendered[rows]].unique()
+        frames = env._pixels.renderer.render(
+            [env._model_of(index) for index in (due // slots).tolist()],
+            self._poses[due].numpy(force=True),
+            env.render_width,
+            env.render_height,
+            env.camera_id,
+        )
+        self._values[due], self._rendered[due] = torch.as_tensor(frames, device=env.device), True
+        return super()._read(rows)

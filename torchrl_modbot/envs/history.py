@@ -1,0 +1,49 @@
+"""The recent values of one observation entry, for each env."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+MAX_HISTORY_BYTES = 4 << 30
+
+
+class History:
+    """A ring for each env, indexed by `age` (N,): the steps taken in the env's episode.
+
+    Args:
+        deltas: the steps to read, relative to the latest; rising, and ending at 0.
+        example: (N, ...), for its shape, dtype and device.
+    """
+
+    def __init__(self, deltas: Sequence[int], example: Tensor) -> None:
+        count, self._length = len(example), 1 - deltas[0]
+        slots = self._length + 1  # the last takes the writes of envs that are held still
+        if (size := slots * example.numel() * example.element_size()) > MAX_HISTORY_BYTES:
+            raise ValueError(
+                f"delta indices back to {deltas[0]} need {size / 2**30:.1f} GiB for an entry of "
+                f"shape {tuple(example.shape)}, and the limit is {MAX_HISTORY_BYTES >> 30} GiB"
+            )
+        self._deltas = torch.tensor(deltas, device=example.device)
+        self._starts = slots * torch.arange(count, device=example.device)
+        self._values = example.new_zeros(count * slots, *example.shape[1:])
+
+    def start(self, env_ids: Tensor, values: Tensor) -> None:
+        """Begin new episodes in `env_ids`, with their rows of `values` (N, ...)."""
+        self._write(self._starts[env_ids], values[env_ids])
+
+    def record(self, values: Tensor, age: Tensor, active: Tensor) -> None:
+        """Keep `values` (N, ...) for the envs that are `active` (N,)."""
+        self._write(self._starts + (age % self._length).where(active, self._length), values)
+
+    def read(self, age: Tensor) -> Tensor:
+        """(N, deltas, ...). The episode's first value stands in for those before it."""
+        steps = (age[:, None] + self._deltas).clamp(min=0)
+        rows = self._starts[:, None] + steps % self._length
+        return self._read(rows.flatten()).unflatten(0, rows.shape)
+
+    def _write(self, rows: Tensor, values: Tensor) -> None:
+        self._values.index_copy_(0, rows, values.to(self._values.dtype))
+
+    def _read(self, rows: Tensor) -> Tensor:
+        return self._values.index_select(0, rows)

@@ -1,0 +1,56 @@
+"""SAC's critics, whose weights all legs share."""
+
+import torch
+from torch import Tensor, nn
+
+from ..body.hardware import NUM_SLOTS
+from ..observations import GroupLayout
+from ..policies.config import NetworkConfig
+from ..policies.networks import LegNetwork
+from .heads import in_mixed_precision
+from .mirror import ACTIONS
+
+_ACTION_GAIN = 3.0  # so that actions vary about as much as the normalised inputs
+
+
+class QFunction(nn.Module):
+    """A state, as `q_encoder(layout)` gives it, and an action (..., 18) to a value (..., 1).
+
+    The value is a mean over the legs, so every leg of every sample teaches the same weights what
+    an action does. A flat MLP learns that more slowly, and the actor then follows its errors.
+    """
+
+    def __init__(self, layout: GroupLayout, config: NetworkConfig) -> None:
+        super().__init__()
+        self.legs = LegNetwork(GroupLayout(ACTIONS.terms + layout.terms), config, gain=0.1)
+        del self.legs.normaliser, self.legs.columns  # the encoder's job; SACLoss would train them
+
+    def forward(self, features: Tensor, action: Tensor) -> Tensor:
+        action = (_ACTION_GAIN * action).unflatten(-1, (NUM_SLOTS, -1)).to(features.dtype)
+        outputs = in_mixed_precision(self.legs.decode, torch.cat([action, features], dim=-1))
+        weighted = outputs.view_as(action) * features[..., -1:]  # by each leg's share
+        return 1 + weighted.sum((-2, -1))[..., None]  # rewards are scaled to put values near one
+
+
+def q_encoder(layout: GroupLayout) -> LegNetwork:
+    """A network of which only `observe` and `encode` are used."""
+    return LegNetwork(layout, NetworkConfig("legs", width=1, depth=1))
+
+
+def unstack(stacked: nn.Module) -> nn.ParameterList:
+    """Each critic's part of the weights that SACLoss stacks, since Muon takes only matrices.
+
+    The parts share the stack's memory and its gradients.
+    """
+    every = nn.ParameterList()
+    for stack in stacked.parameters():
+        parts = [nn.Parameter(x) for x in stack.detach()]
+        every.extend(parts)
+
+        def share(stack: Tensor, parts: list[nn.Parameter] = parts) -> None:
+            assert stack.grad is not None
+            for part, gradient in zip(parts, stack.grad, strict=True):
+                part.grad = gradient
+
+        stack.register_post_accumulate_grad_hook(share)
+    return every
