@@ -1,6 +1,6 @@
 """Compares a sim2real run with a default one, on unseen bodies on C MuJoCo.
 
-python benchmarks/sim2real.py DEFAULT_RUN SIM2REAL_RUN --plot docs/footfalls.png
+python benchmarks/sim2real.py DEFAULT_RUN SIM2REAL_RUN --plot footfalls.png
 """
 
 from pathlib import Path

@@ -164,6 +164,13 @@ def test_a_non_finite_action_ends_only_its_own_episode(build, bad, tmp_path, mon
     assert not list(tmp_path.iterdir())
 
 
+def test_stepping_under_autocast_changes_nothing(build):
+    env, twin = build(max_episode_steps=2), build(max_episode_steps=2)
+    with torch.autocast("cpu", torch.bfloat16):
+        outcomes = play(env, actions(env, 4))
+    assert_same(outcomes, play(twin, actions(env, 4)))
+
+
 # Bodies and seeds.
 
 

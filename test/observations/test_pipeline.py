@@ -91,6 +91,16 @@ def test_a_term_may_have_several_axes():
     assert torch.equal(run(script, cfg)[-1], script[:2].transpose(0, 1))
 
 
+def test_buffers_too_large_for_memory_are_refused_before_they_exist():
+    with pytest.raises(ValueError, match=r"term 'x': num_envs x \(history \+ lag\) x width"):
+        run(torch.zeros(()).expand(1, 100_000, 100), term(history_length=1000))
+
+
+def test_buffers_keep_no_autograd_graph():
+    weight = torch.ones(1, requires_grad=True)
+    assert not run(clock(3), term(lambda x: x * weight, history_length=2)).requires_grad
+
+
 # Delay.
 
 

@@ -73,6 +73,7 @@ class ObservationManager:
         """Each group as a new tensor, or a dict of them if it is not concatenated."""
         return {name: group.read(source, memory) for name, group in self._groups.items()}
 
+    @torch.no_grad()  # a term with weights must not chain every step into one graph
     def _record(self, source: Any, memory: Memory, env_ids: Tensor | None) -> None:
         rng = Random(memory[_RNG])
         for group in self._recording:

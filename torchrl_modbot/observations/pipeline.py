@@ -17,6 +17,7 @@ from .layout import TermLayout, source_name
 from .noise import read_numbers
 
 MAX_HISTORY = 1000  # frames
+MAX_BUFFERED = 1 << 30  # numbers, in one term's delay and history over all envs
 
 
 class TermPipeline:
@@ -40,6 +41,8 @@ class TermPipeline:
         self._per_slot = getattr(cfg.func, "per_slot", False)
         self._frames = max(cfg.history_length, 1)
         self._frame_shape = self._probe(example, len(like))
+        buffered = len(like) * (self._frames + cfg.delay_max_lag) * self._frame_shape.numel()
+        checks.integer("num_envs x (history + lag) x width", buffered, 1, MAX_BUFFERED)
         width = self._frame_shape[-1]
         if hasattr(cfg.noise, "check"):
             cfg.noise.check(width)  # type: ignore[union-attr]
