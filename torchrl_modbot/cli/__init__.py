@@ -5,6 +5,7 @@ They import torch and MuJoCo only after parsing, so that help and usage errors a
 
 import argparse
 import importlib
+import io
 import sys
 from collections.abc import Sequence
 
@@ -29,6 +30,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     for name, summary in COMMANDS.items():
         commands.add_parser(name, help=summary)
     command = parser.parse_args(arguments[:1]).command
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a body's name may not fit its encoding
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         importlib.import_module(f"{__name__}.{command}").main(list(arguments[1:]))
     except _USER_ERRORS as error:

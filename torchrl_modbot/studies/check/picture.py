@@ -30,8 +30,7 @@ def draw_check(check: BodyCheck, path: str | Path) -> None:
             f"{above} (forward →)": renderer.render([marked], nearest, *_SIZE, "follow_top"),
         }
     figure = Figure(figsize=(10, 4.9), layout="constrained")
-    verdict = "passes" if check.passed else "fails"
-    figure.suptitle(f"{check.body.name or 'The body'} {verdict}", parse_math=False, weight="bold")
+    figure.suptitle("PASS" if check.passed else "FAIL", weight="bold")
     for axes, (title, frames) in zip(figure.subplots(1, 2), views.items(), strict=True):
         axes.imshow(frames[0])
         axes.set_title(title)

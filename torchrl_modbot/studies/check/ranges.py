@@ -15,7 +15,8 @@ def untrained_values(body: BodySpec, trained_on: Sequence[BodySpec] | None = Non
     lines = []
     for name, values in _values(body).items():
         low, high = ranges[name]
-        outside = sorted({x for x in values if not low - 1e-9 <= x <= high + 1e-9})
+        slack = 1e-9 + 0.002 * (high - low)  # a sample never quite reaches its range's ends
+        outside = sorted({x for x in values if not low - slack <= x <= high + slack})
         if outside:
             listed = ", ".join(dict.fromkeys(f"{x:.4g}" for x in outside))
             lines.append(f"{name}: {listed} (trained on {low:.4g} to {high:.4g})")
