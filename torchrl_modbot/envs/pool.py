@@ -1,5 +1,6 @@
 """The bodies that a ModBotEnv draws on."""
 
+import copy
 import functools
 from collections.abc import Sequence
 from typing import Any
@@ -59,10 +60,10 @@ class BodyPool:
         if deviations is None:
             constants = [self._constants(index) for index in indices.tolist()]
         else:
-            arrays = [x.numpy(force=True).astype(float) for x in deviations]
-            constants = []
-            for index, *row in zip(indices.tolist(), *arrays, strict=True):
-                own = dict(zip(Deviations._fields, row, strict=True))
-                model = self._variants.make(self.bodies[index], self.model(index), own)
-                constants.append(self._backend.constants(model))
+            nominal = ((self.bodies[index], self.model(index)) for index in indices.tolist())
+            constants = self._variants.convert(nominal, deviations, self._borrow)
         self._backend.assign(env_ids.numpy(force=True), constants)
+
+    def _borrow(self, model: mujoco.MjModel) -> Any:
+        """The constants of a model that is about to be edited again."""
+        return self._backend.constants(copy.copy(model) if self._backend.keeps_models else model)

@@ -38,6 +38,8 @@ class Backend(ABC, Generic[Constants]):
 
     dtype: ClassVar[torch.dtype]
     """Of the state and the controls."""
+    keeps_models: ClassVar[bool] = True
+    """Whether a result of `constants` may refer to its model, which must then stay as it is."""
     max_kept_models: ClassVar[int | None] = None
     """How many results of `constants` are worth their memory; None for all."""
 
@@ -48,7 +50,7 @@ class Backend(ABC, Generic[Constants]):
 
     @abstractmethod
     def constants(self, model: mujoco.MjModel) -> Constants:
-        """What this backend needs of a compiled model. The caller never edits `model` again."""
+        """What this backend needs of a compiled model."""
 
     @abstractmethod
     def assign(self, env_ids: NDArray[np.int64], constants: Sequence[Constants]) -> None:

@@ -28,6 +28,7 @@ _SIGNS = {
     "robot_deviations": (1, 1, *_VECTOR, 1),
     **dict.fromkeys(("joint_pos", "joint_vel", "last_action", "torque"), _JOINTS),
     **dict.fromkeys(("joint_mask", "height", "foot_contact", "foot_height", "plate_mass"), _SAME),
+    "gait_clock": _SAME,
 }
 ACTIONS = GroupLayout((TermLayout("action", "last_action", NUM_JOINTS, per_slot=True),))
 VALUE = GroupLayout((TermLayout("value", "height", 1),))

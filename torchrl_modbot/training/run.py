@@ -126,7 +126,7 @@ def _held_out_scores(
     bodies, repeats = (
         (pool, _SPECIALIST_REPEATS) if config.body else (held_out_bodies(config.eval_bodies), 1)
     )
-    options = {}
+    options: dict[str, Any] = {}
     if any(term.source is None for term in policy.layout.terms):  # only the user has their code
         options["observations"] = {"observation": env_options["observations"]["observation"]}
     return {

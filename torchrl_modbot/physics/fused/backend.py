@@ -34,6 +34,7 @@ class FusedBackend(Backend[BodyConstants]):
     """Steps ModBot bodies in float32, a SIMD register of envs at a time."""
 
     dtype = torch.float32
+    keeps_models = False
 
     def __init__(
         self,

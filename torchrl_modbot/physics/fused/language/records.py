@@ -46,7 +46,7 @@ class Record:
     def __init__(self, numbers: NDArray[Any], lane: int | None = None) -> None:
         vars(self)["_numbers"] = numbers if lane is None else numbers[:, lane]
 
-    def __init_subclass__(cls) -> None:
+    def __init_subclass__(cls: Kind) -> None:
         for name, (offset, kind) in _fields(cls).items():
             setattr(cls, name, _property(kind, offset))
         _compile_constructor(cls)
