@@ -12,7 +12,7 @@ from .frames import rotation_matrix
 from .kinematics import Legs
 from .morphology import Morphology
 
-GAIT_PERIOD = 16  # control steps
+GAIT_PERIOD = 16  # control steps; stored policies and their exports depend on it
 
 
 @dataclass

@@ -1,4 +1,4 @@
-"""The kernel's CPU entry points: each thread steps its own run of blocks."""
+"""The kernel's CPU entry points: threads share out the blocks."""
 
 import functools
 from typing import NamedTuple
@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 
 from ..backend import DIVERGENCE_LIMIT
 from .blocks import Blocks
+from .language.atomics import take_ticket
 from .language.caching import entry_point
 from .language.lanes import WIDTH
-from .language.numbers import routine
+from .language.numbers import inline, routine
 from .layout import Model, State, Work
 from .step import step
 from .transfer import Arrays, Rows, keep, load, store
@@ -23,6 +24,7 @@ class Job(NamedTuple):
     substeps: int
     diverged: NDArray[np.bool_]  # (N,), written
     unsolved: NDArray[np.int64]  # (N,), added to
+    taken: NDArray[np.int64]  # (threads, a cache line), zeros: blocks started, of each share
     states: Rows  # (threads, size of State, WIDTH), scratch
     work: Rows  # (threads, size of Work, WIDTH), scratch
 
@@ -54,24 +56,36 @@ def _run_on_threads(blocks: tuple, old: tuple, new: tuple, job: tuple, threads: 
 
 @routine
 def _run_share(blocks: Blocks, old: Arrays, new: Arrays, job: Job, thread: int) -> None:
+    """A thread that has finished its own share helps the others, whose cores may be slower."""
+    threads, count = len(job.work), len(blocks.constants)
+    share = -(-count // threads)
+    for turn in range(threads):
+        owner = (thread + turn) % threads
+        while True:
+            ticket = take_ticket(job.taken[owner])
+            if ticket >= min(share, count - owner * share):
+                break
+            _run_block(blocks, old, new, job, thread, owner * share + ticket)
+
+
+@inline
+def _run_block(blocks: Blocks, old: Arrays, new: Arrays, job: Job, thread: int, block: int) -> None:
     states, work, counts = job.states[thread], Work(job.work[thread]), blocks.leg_counts
-    share = -(-len(blocks.constants) // len(job.work))
-    for block in range(thread * share, min((thread + 1) * share, len(blocks.constants))):
-        envs = blocks.envs[block * WIDTH : (block + 1) * WIDTH]
-        legs = 0
-        for env in envs:
-            legs = max(legs, counts[env] if job.active[env] else 0)
-        if legs > 0:
-            for lane in range(len(envs)):
-                env = envs[lane]
-                load(State(states, lane), old, job.ctrl, blocks.slots, env, legs, counts[env])
-            step(Model(blocks.constants[block]), State(states), work, legs, job.substeps)
+    envs = blocks.envs[block * WIDTH : (block + 1) * WIDTH]
+    legs = 0
+    for env in envs:
+        legs = max(legs, counts[env] if job.active[env] else 0)
+    if legs > 0:
         for lane in range(len(envs)):
-            env, state = envs[lane], State(states, lane)
-            sound = state.magnitude < DIVERGENCE_LIMIT
-            job.diverged[env] = job.active[env] and not sound
-            if job.active[env] and sound:
-                store(state, new, blocks.slots, env, counts[env])
-                job.unsolved[env] += np.int64(state.unsolved)
-            else:
-                keep(old, new, env)
+            env = envs[lane]
+            load(State(states, lane), old, job.ctrl, blocks.slots, env, legs, counts[env])
+        step(Model(blocks.constants[block]), State(states), work, legs, job.substeps)
+    for lane in range(len(envs)):
+        env, state = envs[lane], State(states, lane)
+        sound = state.magnitude < DIVERGENCE_LIMIT
+        job.diverged[env] = job.active[env] and not sound
+        if job.active[env] and sound:
+            store(state, new, blocks.slots, env, counts[env])
+            job.unsolved[env] += np.int64(state.unsolved)
+        else:
+            keep(old, new, env)
