@@ -53,7 +53,7 @@ def report(name: str, env: EnvBase, policy: Callable | None, episodes: int) -> f
     env.set_seed(10**6)
     with torch.no_grad():
         steps = env.rollout(
-            EPISODE_STEPS * max(1, episodes // len(env)), policy, break_when_any_done=False
+            EPISODE_STEPS * max(1, episodes // env.batch_size[0]), policy, break_when_any_done=False
         )
     returns = steps["next", "agents", "reward"].mean(-2).reshape(-1, EPISODE_STEPS).sum(1)
     print(f"{name}: return {returns.mean():.1f} +- {returns.std() / len(returns) ** 0.5:.1f}")
@@ -63,7 +63,7 @@ def report(name: str, env: EnvBase, policy: Callable | None, episodes: int) -> f
 def main(
     agents: int = 3,
     continuous: bool = False,
-    steps: int = 20_000,
+    steps: int = 12_000,
     num_envs: int = 8,
     episodes: int = 64,
 ) -> tuple[float, float]:

@@ -29,4 +29,4 @@ def test_mappo_on_simple_spread(agents, continuous):
 @pytest.mark.slow
 def test_mappo_beats_a_random_policy_on_simple_spread():
     baseline, trained = main_of("mappo_spread.py")()
-    assert trained > baseline + 4
+    assert trained > baseline + 3

@@ -19,7 +19,7 @@ from ..envs.history import History
 
 def chunked(
     env: EnvBase | gymnasium.Env,
-    n_action_steps: int,
+    n_action_steps: int = 8,
     state_delta_indices: Sequence[int] | None = (0,),
     video_delta_indices: Sequence[int] = (0,),
     reward_aggregation: Aggregation = "sum",

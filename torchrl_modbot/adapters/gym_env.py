@@ -2,6 +2,7 @@
 
 import copy
 import sys
+from collections.abc import Mapping
 from typing import Any
 
 import gymnasium
@@ -11,7 +12,7 @@ from gymnasium import spaces
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
-from tensordict import TensorDict, TensorDictBase
+from tensordict import TensorDict
 from torch import Tensor
 
 from ..body.hardware import NUM_JOINTS
@@ -19,6 +20,7 @@ from ..envs.modbot import ModBotEnv
 from .common import METADATA, Body, make_env, space_of
 
 Info = dict[str, Any]
+Outputs = Mapping[str, Any]  # a TensorDict, or a dict like one
 
 _SIGNALS = ("reward", "terminated", "truncated")
 
@@ -42,10 +44,8 @@ class GymEnv(gymnasium.Env):
         return _observation(self.modbot.reset(), self.observation_space, 0), {}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, Info]:
-        env = self.modbot
-        # Past TorchRL's `step`, whose bookkeeping matters when there is only one env.
-        outputs = env._after_step(env._advance(_action(env, action, (NUM_JOINTS,))))
-        reward, terminated, truncated = (outputs.get(key).item() for key in _SIGNALS)
+        outputs = _advance(self.modbot, action, (NUM_JOINTS,))
+        reward, terminated, truncated = (outputs[key].item() for key in _SIGNALS)
         observation = _observation(outputs, self.observation_space, 0)
         return observation, reward, terminated, truncated, _info(outputs, 0)
 
@@ -88,8 +88,8 @@ class GymVectorEnv(VectorEnv):
 
     def step(self, actions: Any) -> tuple[Any, NDArray[Any], NDArray[Any], NDArray[Any], Info]:
         env, space = self.modbot, self.single_observation_space
-        outputs = env._after_step(env._advance(_action(env, actions, (self.num_envs, NUM_JOINTS))))
-        reward, terminated, truncated = (_array(outputs.get(key))[:, 0] for key in _SIGNALS)
+        outputs = _advance(env, actions, (self.num_envs, NUM_JOINTS))
+        reward, terminated, truncated = (_array(outputs[key])[:, 0] for key in _SIGNALS)
         info, done = _info(outputs, slice(None)), terminated | truncated
         info |= {f"_{key}": np.ones_like(done) for key in info}  # Gymnasium's masks
         if done.any():
@@ -97,7 +97,7 @@ class GymVectorEnv(VectorEnv):
             for index in np.flatnonzero(done):  # copies, or each would keep the whole batch alive
                 final[index] = copy.deepcopy(_observation(outputs, space, index))
             info |= {"final_obs": final, "_final_obs": done, "final_info": {}, "_final_info": done}
-            outputs = env.maybe_reset(outputs)
+            outputs = env.maybe_reset(TensorDict(outputs, env.batch_size))
         return _observation(outputs, space), reward, terminated, truncated, info
 
     def render(self) -> Any:
@@ -114,24 +114,29 @@ def _spaces(env: ModBotEnv) -> tuple[spaces.Space, spaces.Space]:
     return observations, spaces.Box(-1, 1, (NUM_JOINTS,), np.float32)
 
 
-def _action(env: ModBotEnv, action: Any, shape: tuple[int, ...]) -> Tensor:
-    action = np.asarray(action)
+def _advance(env: ModBotEnv, action: Any, shape: tuple[int, ...]) -> Outputs:
+    """One step, past TorchRL's `step`: with one env, the time goes to dispatch and bookkeeping."""
+    action = np.array(action, order="C")  # a copy, as it may be read-only
     if action.shape != shape:
         raise ValueError(f"action must have shape {shape}, got {action.shape}")
-    rows = torch.from_numpy(action.reshape(-1, NUM_JOINTS).copy())  # it may be read-only
-    return rows.to(env.device, env.dtype)
+    # As quick as `inference_mode`, whose tensors a later reset outside it could not write to.
+    with torch._C._AutoDispatchBelowADInplaceOrView():
+        rows = torch.from_numpy(action.reshape(-1, NUM_JOINTS))
+        outputs = env._advance(rows.to(env.device, env.dtype))
+    return env._after_step(outputs) if env.from_pixels else outputs
 
 
-def _observation(outputs: TensorDictBase, space: spaces.Space, rows: Any = slice(None)) -> Any:
-    def read(value: Any, space: spaces.Space) -> Any:
-        if isinstance(space, spaces.Dict):
-            return {name: read(value.get(name), part) for name, part in space.items()}
+def _observation(outputs: Outputs, space: spaces.Space, rows: Any = slice(None)) -> Any:
+    return _read(outputs["observation"] if isinstance(space, spaces.Box) else outputs, space, rows)
+
+
+def _read(value: Any, space: Any, rows: Any) -> Any:
+    if isinstance(space, spaces.Box):
         return _array(value)[rows]
+    return {name: _read(value[name], part, rows) for name, part in space.items()}
 
-    return read(outputs if isinstance(space, spaces.Dict) else outputs.get("observation"), space)
 
-
-def _info(outputs: TensorDictBase, rows: int | slice) -> Info:
+def _info(outputs: Outputs, rows: int | slice) -> Info:
     """The reward's terms, if the env reports them."""
     terms = outputs.get("reward_terms", {})
     return {f"reward_{name}": _array(x)[rows, 0] for name, x in terms.items()}

@@ -30,6 +30,9 @@ class EnvView(EnvBase):
     def _set_seed(self, seed: int | None) -> None:
         self.base_env.set_seed(seed)
 
+    def _step_proc_data(self, next_tensordict_out: TensorDictBase) -> TensorDictBase:
+        return next_tensordict_out  # `_step` already returns every key in its final shape
+
     def _keep_running_rows(
         self, request: TensorDictBase | None, outputs: TensorDictBase
     ) -> TensorDictBase:

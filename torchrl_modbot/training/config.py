@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from .. import checks
+from ..body.sampler import MAX_BODIES
 from ..policies.config import NetworkConfig
 
 MAX_BATCH = 1 << 24  # samples between updates
@@ -92,14 +93,12 @@ class SACConfig:
     """The rates fall as 1 / (1 + steps / this)."""
     averaging: float = 0.03
     """The policy averages the weights over about this share of the run so far."""
-    discount: float = 0.95
-    fall_cost: float = 2.0
-    """What the critics charge for a fall beyond the task, in units of a reward of 1 for ever."""
-    target_rate: float = 0.15
+    discount: float = 0.93
+    target_rate: float = 0.1
     """How far the target critics move towards the critics at each gradient step."""
-    entropy_per_joint: float = -0.3
+    entropy_per_joint: float = -0.2
     """The entropy target is this times the number of joints that exist."""
-    initial_temperature: float = 0.002
+    initial_temperature: float = 0.003
     initial_std: float = 0.4
     critic: NetworkConfig = NetworkConfig("legs", 64, 2)
 
@@ -112,7 +111,6 @@ class SACConfig:
         checks.number("discount", self.discount, 0, 0.9999)
         for name in ("learning_rate", "muon_rate", "actor_rate_scale", "averaging"):
             checks.number(name, getattr(self, name), 0, 1)
-        checks.number("fall_cost", self.fall_cost, 0, 100)
         checks.number("target_rate", self.target_rate, 1e-6, 0.5)
         # An action from -1 to 1 cannot have more than log 2.
         checks.number("entropy_per_joint", self.entropy_per_joint, -10, 0.69)
@@ -154,7 +152,7 @@ class TrainConfig:
         checks.integer("steps", self.steps, 1)
         checks.integer("seed", self.seed, 0, 2**32 - 1)
         checks.one_of("algo", self.algo, ("ppo", "sac", "mappo"))
-        checks.integer("pool", self.pool, 1)
+        checks.integer("pool", self.pool, 1, MAX_BODIES)
         checks.integer("eval_bodies", self.eval_bodies, 0, 100_000)
 
     @classmethod

@@ -39,7 +39,8 @@ class OnPolicy(Learner):
         critic_keys: Sequence[str],
     ) -> None:
         self.env, self.config, self.horizon = env, config, config.horizon
-        self._dtype = layer_dtype(env.device)
+        device = torch.device(env.device or "cpu")
+        self._dtype = layer_dtype(device)
         self._head, self._actor, self._average = head, head.decoder.network, average
         self._critic_keys = critic_keys
         self._symmetries: list[Symmetry] = []
@@ -47,7 +48,7 @@ class OnPolicy(Learner):
         self._critic = MLP(inputs, 1, config.critic)
         self._value = Decoder(self._critic)
         trained = nn.ModuleDict({"actor": head, "critic": self._value})
-        self.modules = nn.ModuleDict({"trained": trained, "average": average}).to(env.device)
+        self.modules = nn.ModuleDict({"trained": trained, "average": average}).to(device)
         self.optimisers = make_optimisers(trained, config.learning_rate, config.muon_rate)
 
         self._stochastic = head.actor(mask_key)
@@ -67,7 +68,7 @@ class OnPolicy(Learner):
             loss_critic_type="l2",
             functional=False,
             log_explained_variance=False,
-            device=env.device,
+            device=device,
         )
 
     def update(self, batch: TensorDictBase, iteration: int) -> dict[str, float]:

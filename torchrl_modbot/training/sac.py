@@ -113,11 +113,7 @@ class SAC(Learner):
         for steps in (minibatch, minibatch["next"]):
             steps["features"] = self._actor_features(steps["observation"])
             steps["critic_features"] = self._encoder.encode(_critic_inputs(steps)).to(self._dtype)
-        # The critics are accurate only over a short horizon, within which toppling in the
-        # commanded direction pays better than walking, unless a fall costs extra.
-        config, after = self.config, minibatch["next"]
-        reward = after["reward"] * (1 - config.discount)  # keeps values near one
-        after["reward"] = reward - config.fall_cost * after["terminated"]
+        minibatch["next", "reward"] *= 1 - self.config.discount  # keeps values near one
         return minibatch
 
     def _actor_features(self, observation: Tensor) -> Tensor:
