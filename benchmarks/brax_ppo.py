@@ -110,7 +110,12 @@ class ModBot(Env):
         )
 
 
+def replicate(tree: Any, devices: Any) -> Any:
+    return jax.tree.map(lambda x: jnp.stack([x] * len(devices)), tree)
+
+
 def brax_rate() -> float:
+    jax.device_put_replicated = replicate  # Brax 0.14 calls it, and JAX 0.10 has dropped it
     ppo, marks = CONFIG.ppo, []
     hidden = (CONFIG.network.width,) * CONFIG.network.depth
     brax_ppo.train(

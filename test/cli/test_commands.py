@@ -49,6 +49,9 @@ def test_train_resume_and_eval(tmp_path, capsys, monkeypatch):
     [
         ("eval missing", "missing is neither a run"),
         ("train --out run --body octopod", "'octopod' is neither a file nor one of hexapod"),
+        ("train --out run --device gpu", "device 'gpu' cannot be used"),
+        ("train --out run --sac.horizon 9", "--sac.horizon has no effect with --algo ppo"),
+        ("train --out run --init generalist --network.width 9", "no effect with --init"),
         ("bench --num-envs 0", "num_envs must be an integer from 1"),
     ],
 )

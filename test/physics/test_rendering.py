@@ -87,7 +87,7 @@ def test_a_missing_library_is_named(monkeypatch):
     monkeypatch.delenv("MUJOCO_GL", raising=False)
     for platform in ("egl", "osmesa"):
         monkeypatch.setitem(sys.modules, f"mujoco.{platform}", None)
-    with pytest.raises(RuntimeError, match="apt install libegl1"):
+    with pytest.raises(OSError, match="apt install libegl1"):
         Renderer(ball())
 
 

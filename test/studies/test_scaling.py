@@ -1,4 +1,5 @@
 import csv
+import multiprocessing
 import shutil
 
 import pytest
@@ -43,3 +44,13 @@ def test_a_study_runs_and_goes_on_after_an_interruption(tmp_path):
         scaling_study(
             tmp_path, ScalingConfig(largest_pool=2, steps=1, control_pool=1, eval_bodies=2)
         )
+
+
+def test_a_dead_worker_stops_the_study_with_a_reason(tmp_path):
+    def kill_workers(row):
+        for worker in multiprocessing.active_children():
+            worker.kill()
+
+    config = ScalingConfig(largest_pool=2, steps=1, seeds=1, eval_bodies=2)
+    with pytest.raises(ChildProcessError, match="a worker died"):
+        scaling_study(tmp_path, config, workers=1, on_trial=kill_workers)

@@ -96,9 +96,11 @@ def test_an_interrupt_saves_and_the_run_goes_on(tmp_path):
 
 
 def test_weights_that_blow_up_stop_the_run_and_keep_the_last_checkpoint(tmp_path):
-    run(tmp_path, steps=BATCH, env_options={"rewards": {}})
+    factor = torch.ones(())
+    broken = {"rewards": {"mine": RewardTerm(lambda robot: robot.height * factor, 1.0)}}
+    run(tmp_path, steps=BATCH, env_options=broken)
     good = checkpoint(tmp_path)
-    broken = {"rewards": {"mine": RewardTerm(lambda robot: robot.height * torch.nan, 1.0)}}
+    factor *= torch.nan
     with pytest.raises(FloatingPointError, match="NaN or infinite after 48 steps"):
         run(tmp_path, resume=True, env_options=broken, checkpoint_seconds=0)
     torch.testing.assert_close(checkpoint(tmp_path), good, rtol=0, atol=0)
@@ -123,6 +125,18 @@ def test_nothing_is_overwritten(tmp_path):
     ):
         run(tmp_path / "run", resume=True)
     assert contents(tmp_path / "run") == before
+
+
+def test_resuming_needs_the_same_rewards_and_the_checkpoint(tmp_path):
+    options = {"rewards": {"torque": -1e-3}}
+    run(tmp_path, env_options=options)
+    with pytest.raises(ValueError, match="env_options is .*-0.002.* the run has .*-0.001"):
+        run(tmp_path, resume=True, env_options={"rewards": {"torque": -2e-3}})
+    (tmp_path / "checkpoint.safetensors").unlink()
+    before = contents(tmp_path)
+    with pytest.raises(FileNotFoundError, match="checkpoint.safetensors is missing"):
+        run(tmp_path, resume=True, env_options=options)
+    assert contents(tmp_path) == before
 
 
 def test_refused_settings_leave_no_folder(tmp_path):

@@ -28,7 +28,7 @@ def main(arguments: list[str]) -> None:
     from ..evaluation.plots import plot_report
     from ..evaluation.report import evaluate
     from ..evaluation.tables import print_report
-    from ..runs.policy_file import load_policy
+    from ..runs.policy_file import POLICY_FILE, load_policy
 
     policy = load_policy(options.run)
     report = evaluate(
@@ -39,7 +39,8 @@ def main(arguments: list[str]) -> None:
     run = Path(options.run or "generalist")
     folder = options.out or (run if run.is_dir() else Path()) / "eval"
     folder.mkdir(parents=True, exist_ok=True)
-    name = "-".join([run.resolve().stem, Path(options.body or "all").stem, options.backend])
+    label = (run.parent if run.name == POLICY_FILE else run).resolve().name
+    name = "-".join([label, Path(options.body or "all").stem, options.backend])
     report.write_csv(folder / f"{name}.csv")
     plot_report(report, folder / f"{name}.png")
     print(f"Wrote {folder / name}.csv and .png")

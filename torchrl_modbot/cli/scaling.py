@@ -16,7 +16,7 @@ class Options:
     out: Path
     """The study's folder. Run the same command again to go on after an interruption."""
     quick: bool = False
-    """Shorter runs and fewer evaluation bodies."""
+    """Half the steps and half the evaluation bodies: about ten minutes on two cores."""
     config: Annotated[ScalingConfig, tyro.conf.arg(name="")] = ScalingConfig()
     workers: int | None = None
     """Runs that train at once; by default, one for each core."""

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 import tyro
 
-from ..training.config import TrainConfig
+from ..training.config import TrainConfig, differences
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,8 @@ class Options:
 
 def main(arguments: list[str]) -> None:
     options = tyro.cli(Options, args=arguments, prog="modbot train")
+    if not options.resume:
+        _refuse_unused(options.config)
 
     from ..evaluation.tables import print_summary
     from ..training.run import stored_config, train
@@ -43,3 +45,19 @@ def main(arguments: list[str]) -> None:
         bodies = options.config.body or f"{options.config.eval_bodies} unseen bodies"
         print_summary(result.scores, f"After {result.steps:,} steps: {bodies}, on C MuJoCo")
     print(f"The run is in {options.out}")
+
+
+def _refuse_unused(config: TrainConfig) -> None:
+    """A setting that was typed must not be ignored."""
+    reasons = {algo: f"--algo {config.algo}" for algo in ("ppo", "sac", "mappo")}
+    del reasons[config.algo]
+    if config.algo == "mappo":
+        reasons["network"] = "--algo mappo, which has --mappo.network"
+    if config.init is not None:
+        reasons |= dict.fromkeys(("network", "mappo.network"), "--init, which keeps its network")
+    if config.body is not None:
+        reasons["pool"] = "--body"
+    for name in differences(config, TrainConfig()):
+        for section, reason in reasons.items():
+            if f"{name}.".startswith(f"{section}."):
+                raise ValueError(f"--{name.replace('_', '-')} has no effect with {reason}")

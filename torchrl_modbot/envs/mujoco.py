@@ -106,7 +106,7 @@ class MujocoEnv(TorchRLMujocoEnv, metaclass=_Meta):
         # TorchRL's constructor has no hook for a backend, so this one takes its place.
         num_envs = checks.integer("num_envs", num_envs, 1, MAX_ENVS)
         checks.one_of("dtype", dtype, (torch.float32, torch.float64))
-        EnvBase.__init__(self, device=device or "cpu", batch_size=(num_envs,))
+        EnvBase.__init__(self, device=_usable(device or "cpu"), batch_size=(num_envs,))
         self.num_envs, self.dtype = num_envs, dtype
         self.backend_name = self.DEFAULT_BACKEND if backend is None else backend
         frame_skip = self.FRAME_SKIP if frame_skip is None else frame_skip
@@ -438,6 +438,13 @@ class StockTask(MujocoEnv):
 
     def _default_xml(self) -> Source:
         return _ASSETS_DIR / self.XML_PATH
+
+
+def _usable(device: torch.device | str) -> torch.device:
+    try:
+        return torch.empty(0, device=device).device
+    except (RuntimeError, AssertionError) as error:  # torch asserts when built without CUDA
+        raise ValueError(f"device {str(device)!r} cannot be used: {error}") from None
 
 
 def check_action(action: Tensor | None, shape: torch.Size) -> None:

@@ -1,5 +1,6 @@
-"""The optional packages that backends, export and video need."""
+"""The optional packages that backends, export, video and loggers need."""
 
+import sys
 from importlib.util import find_spec
 
 EXTRAS = {
@@ -8,6 +9,8 @@ EXTRAS = {
     "mujoco-torch": "mujoco_torch",
     "export": "onnxscript",
     "video": "imageio_ffmpeg",
+    "tensorboard": "tensorboard",
+    "wandb": "wandb",
 }
 
 
@@ -16,5 +19,5 @@ def require_extra(extra: str) -> None:
     if find_spec(EXTRAS[extra]) is None:
         raise ModuleNotFoundError(
             f"{EXTRAS[extra]} is not installed; in a clone of torchrl-modbot, run: "
-            f'pip install ".[{extra}]"'
+            f'{sys.executable} -m pip install ".[{extra}]"'
         )

@@ -59,6 +59,14 @@ class RunFolder:
             )
         _require_ours(self.path, self._settings)
 
+    def require_checkpoint_if_trained(self) -> None:
+        """Without one, resuming would start again and replace the policy."""
+        if (self.path / POLICY_FILE).exists() and not self._checkpoint.exists():
+            raise FileNotFoundError(
+                f"{self._checkpoint} is missing; to go on from the run's policy, "
+                f"pass --init {self.path} and another --out"
+            )
+
     def locked(self) -> contextlib.AbstractContextManager[None]:
         return claim(self.path, self._settings)
 
@@ -77,16 +85,16 @@ class RunFolder:
     def load_start(self) -> Policy | None:
         return load_policy(self._start) if self._start.exists() else None
 
-    def save_settings(self, config: Mapping[str, Any], option_names: Sequence[str]) -> None:
+    def save_settings(self, config: Mapping[str, Any], env_options: Mapping[str, Any]) -> None:
         versions = {package: version(package) for package in _PACKAGES}
         save_json(
-            self._settings, {"config": config, "env_options": option_names, "versions": versions}
+            self._settings, {"config": config, "env_options": env_options, "versions": versions}
         )
 
     def load_settings(self) -> dict[str, Any]:
         return load_json(self._settings)["config"]
 
-    def load_option_names(self) -> list[str]:
+    def load_env_options(self) -> dict[str, Any]:
         return load_json(self._settings)["env_options"]
 
     def save_checkpoint(

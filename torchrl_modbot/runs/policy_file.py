@@ -26,7 +26,7 @@ def load_policy(run: str | Path | None = None, device: torch.device | str = "cpu
     By default, the shipped generalist. The shipped policies also go by the names in `SHIPPED`.
     """
     path = Path("generalist" if run is None else run)
-    if run is None or (run in SHIPPED and not path.exists()):
+    if run is None or (run in SHIPPED and not (path / POLICY_FILE).exists()):
         path = _SHIPPED_FOLDER / f"{path}.safetensors"
     file = path / POLICY_FILE if path.is_dir() else path
     if not file.is_file():

@@ -1,7 +1,6 @@
 """Where metrics go while a run trains: the terminal, and TensorBoard or W&B on request."""
 
 import contextlib
-import importlib.util
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Literal
@@ -11,6 +10,7 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 from torchrl.record.loggers import get_logger
 
 from .. import checks
+from ..physics.extras import require_extra
 
 LoggerName = Literal["tensorboard", "wandb"]
 Report = Callable[[Mapping[str, float]], None]
@@ -49,8 +49,8 @@ def progress_bar(total_steps: int, done_steps: int, show: bool) -> Iterator[Repo
 
 def require_logger(name: LoggerName | None) -> None:
     checks.one_of("logger", name, (None, "tensorboard", "wandb"))
-    if name is not None and importlib.util.find_spec(name) is None:
-        raise ModuleNotFoundError(f'logging to {name} needs: pip install ".[{name}]"')
+    if name is not None:
+        require_extra(name)
 
 
 @contextlib.contextmanager

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any
 
 import torch
 
+from .. import checks
 from ..body import BodySpec, held_out_bodies
 from ..envs.pool import as_pool
 from ..evaluation.scores import Scores, score, stand_still
@@ -54,11 +56,12 @@ def train(
         config: by default `TrainConfig()`, or when resuming the run's own.
         bodies: a pool of your own in place of the sampled one. The run stores it.
         env_options: `ModBotEnv` keywords such as `rewards`, on top of the preset's. They may hold
-            code, so the run stores only their names: pass them again to resume.
+            code, so the run only describes them: pass them again to resume.
         logger: where to log beside `metrics.csv`.
     """
     folder, env_options = RunFolder(out), dict(env_options or {})
     require_logger(logger)
+    checks.number("checkpoint_seconds", checkpoint_seconds, 0)
     if resume:
         config = _check_resumable(folder, config, bodies, env_options)
         bodies, start = folder.load_bodies(), folder.load_start()
@@ -81,7 +84,7 @@ def train(
         iterations = max(1, config.steps // training.batch_steps)
         if iterations < training.iteration:
             raise ValueError(f"steps must be at least the {training.steps:,} that are already done")
-        folder.save_settings(dataclasses.asdict(config), sorted(env_options))
+        folder.save_settings(dataclasses.asdict(config), _described(env_options))
 
         total = iterations * training.batch_steps
         with (
@@ -103,10 +106,11 @@ def _check_resumable(
     env_options: Mapping[str, Any],
 ) -> TrainConfig:
     stored = stored_config(folder.path)
+    folder.require_checkpoint_if_trained()
     conflicts = differences(config or stored, stored)
     conflicts.pop("steps", None)
-    if sorted(env_options) != folder.load_option_names():
-        conflicts["env_options"] = sorted(env_options), folder.load_option_names()
+    if _described(env_options) != folder.load_env_options():
+        conflicts["env_options"] = _described(env_options), folder.load_env_options()
     if bodies is not None and list(bodies) != folder.load_bodies():
         conflicts["bodies"] = "another pool", "its own"
     if conflicts:
@@ -115,6 +119,19 @@ def _check_resumable(
         )
         raise ValueError(f"cannot resume {folder.path} with other settings: {listed}")
     return config or stored
+
+
+def _described(env_options: Mapping[str, Any]) -> Any:
+    """As plain data, with code reduced to its name."""
+
+    def plain(value: Any) -> Any:
+        if dataclasses.is_dataclass(value) and not isinstance(value, type):
+            return vars(value)
+        if hasattr(value, "tolist"):
+            return value.tolist()
+        return getattr(value, "__name__", type(value).__name__)
+
+    return json.loads(json.dumps(env_options, default=plain))
 
 
 def _held_out_scores(

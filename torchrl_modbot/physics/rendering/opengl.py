@@ -72,7 +72,7 @@ def _open_context() -> Any:
         )
         return import_module(f"mujoco.{platform}").GLContext(1, 1)
     except Exception as error:  # each missing library fails in its own way
-        raise RuntimeError(_HELP) from error
+        raise OSError(_HELP) from error
 
 
 def _free(gl: Any, resources: mujoco.MjrContext) -> None:

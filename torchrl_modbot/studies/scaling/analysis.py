@@ -56,7 +56,7 @@ class Results:
         return PowerLaw(*fitted.x.tolist())
 
     def table(self) -> Table:
-        headers = "bodies", "visited", "error in range, m/s", "falls", "out of range, m/s", "falls"
+        headers = "bodies", "visited", "in range, m/s", "falls", "out of range, m/s", "falls"
         table = Table(*headers, box=box.SIMPLE, caption="± is the 95% interval over seeds")
         for (pool, control), visited in self.groups("bodies_visited").items():
             cells = [f"{pool}, longer" if control else str(pool), str(int(visited.min()))]
@@ -97,6 +97,6 @@ class Results:
             axes.set(title=title, xlabel="bodies trained on, n", ylabel="velocity error, m/s")
             axes.label_outer()
             axes.grid(alpha=0.3)
-            axes.legend(loc="upper right", fontsize="small", framealpha=1)
+            axes.legend(loc="lower left", fontsize="small")
         axes.set_ylim(bottom=0)
         figure.savefig(path, dpi=110)

@@ -1,10 +1,11 @@
 """Trains and scores every trial, one to a core, and picks up where an interruption left off."""
 
 import dataclasses
-import functools
 import multiprocessing
 import signal
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor, as_completed
+from concurrent.futures.process import BrokenProcessPool
 from pathlib import Path
 
 import torch
@@ -29,7 +30,8 @@ def scaling_study(
 ) -> Results:
     """Run the study in the folder `out`, or finish the one that is there.
 
-    `workers` processes of one thread each train at once; by default, one for each core.
+    `workers` processes of one thread each train at once; by default, one for each core. They are
+    spawned, so a script needs the `if __name__ == "__main__":` guard.
     """
     out, config = Path(out), config or ScalingConfig()
     cores = torch.get_num_threads()
@@ -44,19 +46,32 @@ def scaling_study(
             )
             raise ValueError(f"{out} holds a study with other settings: {listed}")
 
-        rows = []
-        run = functools.partial(_run, out, config)
-        # Leaving the pool ends its workers, whose runs then go on from their last checkpoints.
-        with multiprocessing.get_context("spawn").Pool(workers, _start_worker) as pool:
-            for row in pool.imap_unordered(run, config.trials()):
-                rows.append(row)
-                on_trial(row)
-
+        rows = _run_all(out, config, workers, on_trial)
         rows.sort(key=lambda row: (row["steps"], row["pool"], row["seed"]))
         results = Results(rows, standing=_errors(stand_still, config))
         results.write_csv(out / "scaling.csv")
         results.plot(out / "scaling.png")
     return results
+
+
+def _run_all(
+    out: Path, config: ScalingConfig, workers: int, on_trial: Callable[[Row], None]
+) -> list[Row]:
+    others, spawn = set(multiprocessing.active_children()), multiprocessing.get_context("spawn")
+    with ProcessPoolExecutor(workers, spawn, _start_worker) as pool:
+        try:
+            jobs = [pool.submit(_run, out, config, trial) for trial in config.trials()]
+            for job in as_completed(jobs):
+                on_trial(job.result())
+            return [job.result() for job in jobs]
+        except BrokenProcessPool:
+            raise ChildProcessError(
+                "a worker died: it ran out of memory, or the calling script lacks an "
+                '`if __name__ == "__main__":` guard. Run the study again to go on'
+            ) from None
+        finally:
+            for worker in set(multiprocessing.active_children()) - others:
+                worker.kill()  # its run goes on from the last checkpoint next time
 
 
 def _start_worker() -> None:
