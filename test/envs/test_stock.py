@@ -61,3 +61,13 @@ def test_torchrls_transforms_of_the_tasks_still_build():
     for env, method in ((HumanoidEnv(), "control"), (SatelliteEnv(), "attitude")):
         transformed = env.append_transform(getattr(env, f"make_{method}_transform")())
         assert transformed.reset().batch_size == (1,)
+
+
+def test_the_documented_hopper_outlives_its_first_step():
+    class WorkingHopper(torchrl_modbot.HopperEnv):
+        HEALTHY_Z_MIN = 0.7 - 1.25
+
+    def limp(step):
+        return step.set("action", torch.zeros(1, 3))
+
+    assert WorkingHopper(seed=0, reset_noise_scale=0).rollout(10, limp).shape == (1, 10)

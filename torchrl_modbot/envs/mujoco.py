@@ -1,4 +1,4 @@
-"""TorchRL's MujocoEnv on our backends. Only this file depends on TorchRL's private names."""
+"""TorchRL's MujocoEnv on our backends. It builds on TorchRL's private names."""
 
 from __future__ import annotations
 
