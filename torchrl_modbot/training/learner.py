@@ -91,5 +91,6 @@ def layer_dtype(device: torch.device) -> torch.dtype:
         native = torch.cuda.is_bf16_supported(including_emulation=False)
     else:
         capabilities = torch.cpu.get_capabilities()
-        native = device.type == "cpu" and any(map(capabilities.get, ("avx512_bf16", "amx_bf16")))
+        in_use = device.type == "cpu" and torch.backends.cpu.get_cpu_capability() == "AVX512"
+        native = in_use and any(map(capabilities.get, ("avx512_bf16", "amx_bf16")))
     return torch.bfloat16 if native else torch.float32
