@@ -70,4 +70,5 @@ def test_the_documented_hopper_outlives_its_first_step():
     def limp(step):
         return step.set("action", torch.zeros(1, 3))
 
-    assert WorkingHopper(seed=0, reset_noise_scale=0).rollout(10, limp).shape == (1, 10)
+    env = WorkingHopper(seed=0, reset_noise_scale=0)
+    assert env.rollout(10, limp, trust_policy=True).shape == (1, 10)

@@ -49,7 +49,7 @@ def main(arguments: list[str]) -> None:
 
 def _refuse_unused(config: TrainConfig) -> None:
     """A setting that was typed must not be ignored."""
-    reasons = {algo: f"--algo {config.algo}" for algo in ("ppo", "sac", "mappo")}
+    reasons = dict.fromkeys(("ppo", "sac", "mappo"), f"--algo {config.algo}")
     del reasons[config.algo]
     if config.algo == "mappo":
         reasons["network"] = "--algo mappo, which has --mappo.network"
