@@ -8,7 +8,6 @@ from torchrl.data import Binary, Composite, NonTensor, Unbounded
 from torchrl.envs import EnvBase, MultiAction, SerialEnv, TransformedEnv, check_env_specs
 
 from torchrl_modbot import AntEnv, chunked, per_leg, preset_options
-from torchrl_modbot.physics.rendering import Renderer
 
 BACKENDS = [
     "fused",
@@ -46,18 +45,6 @@ class Counter(EnvBase):
 
     def _set_seed(self, seed):
         pass
-
-
-@pytest.fixture
-def drawn(monkeypatch):
-    counts, render = [], Renderer.render
-
-    def counting(self, models, *args):
-        counts.append(len(models))
-        return render(self, models, *args)
-
-    monkeypatch.setattr(Renderer, "render", counting)
-    return counts
 
 
 def run_chunk(env, plan):

@@ -7,23 +7,9 @@ from torchrl.envs import check_env_specs
 from user_task import Reach, model, random_actions, run
 
 from torchrl_modbot import TEST_SET, HumanoidEnv, ModBotEnv, SatelliteEnv
-from torchrl_modbot.physics.rendering import Renderer
 
 SMALL = {"render_width": 32, "render_height": 24}
 BODIES = [TEST_SET["hexapod"], TEST_SET["tripod"]]
-
-
-@pytest.fixture
-def drawn(monkeypatch):
-    """How many frames each call has drawn."""
-    counts, render = [], Renderer.render
-
-    def counting(self, models, *args):
-        counts.append(len(models))
-        return render(self, models, *args)
-
-    monkeypatch.setattr(Renderer, "render", counting)
-    return counts
 
 
 @pytest.mark.parametrize(
