@@ -107,6 +107,15 @@ class ModBotEnv(MujocoEnv):
         """(N,): how many of each env's episodes a non-finite action or state has ended."""
         return self._divergences.clone()
 
+    @property
+    def unsolved(self) -> Tensor | None:
+        """(N,): each env's physics steps so far on which the solver ran out of iterations.
+
+        None on backends other than "fused", which do not count them.
+        """
+        counts = self._backend.backend.unsolved
+        return None if counts is None else torch.as_tensor(counts).clone()
+
     def pin_command(self, command: Command | None) -> None:
         """Fix (vx, vy, yaw rate), for all envs (3,) or for each (N, 3); None draws them again.
 
