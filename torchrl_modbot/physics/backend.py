@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import ClassVar, Generic, NamedTuple, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 import mujoco
 import numpy as np
@@ -42,8 +42,8 @@ class Backend(ABC, Generic[Constants]):
     """Whether a result of `constants` may refer to its model, which must then stay as it is."""
     max_kept_models: ClassVar[int | None] = None
     """How many results of `constants` are worth their memory; None for all."""
-    unsolved: NDArray[np.int64] | Tensor | None = None
-    """(N,): the physics steps so far on which the solver ran out of iterations, if it counts."""
+    unsolved: Any = None
+    """An array (N,) of the physics steps on which the solver ran out of iterations, if counted."""
 
     def __init__(self, template: mujoco.MjModel, num_envs: int, device: torch.device) -> None:
         self.template = template
