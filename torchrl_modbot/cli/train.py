@@ -29,7 +29,8 @@ def main(arguments: list[str]) -> None:
         _refuse_unused(options.config)
 
     from ..evaluation.tables import print_summary
-    from ..training.run import stored_config, train
+    from ..training.resuming import stored_config
+    from ..training.run import train
 
     if options.resume:  # again, so that only the settings that were typed can conflict
         stored = Options(options.out, stored_config(options.out))

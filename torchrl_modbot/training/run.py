@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,9 +15,10 @@ from ..envs.pool import as_pool
 from ..evaluation.scores import Scores, score, stand_still
 from ..policies.policy import Policy
 from ..runs.folder import RunFolder
-from .config import TrainConfig, differences
+from .config import TrainConfig
 from .loop import Training
 from .progress import LoggerName, external_logger, progress_bar, require_logger
+from .resuming import check_resumable, described
 from .setup import make_env, make_learner, starting_policy, training_bodies
 
 _SPECIALIST_REPEATS = 16
@@ -29,14 +29,6 @@ class TrainResult:
     policy: Policy
     steps: int
     scores: Mapping[str, Scores]  # "policy" and "standing still"; empty if none was asked for
-
-
-def stored_config(out: str | Path) -> TrainConfig:
-    """The settings of an existing run."""
-    folder = RunFolder(out)
-    if not folder.holds_run:
-        raise FileNotFoundError(f"{folder.path} holds no run to resume; leave out --resume")
-    return TrainConfig.from_dict(folder.load_settings())
 
 
 def train(
@@ -63,7 +55,7 @@ def train(
     require_logger(logger)
     checks.number("checkpoint_seconds", checkpoint_seconds, 0)
     if resume:
-        config = _check_resumable(folder, config, bodies, env_options)
+        config = check_resumable(folder, config, bodies, env_options)
         bodies, start = folder.load_bodies(), folder.load_start()
     else:
         folder.require_vacant()
@@ -84,7 +76,7 @@ def train(
         iterations = max(1, config.steps // training.batch_steps)
         if iterations < training.iteration:
             raise ValueError(f"steps must be at least the {training.steps:,} that are already done")
-        folder.save_settings(dataclasses.asdict(config), _described(env_options))
+        folder.save_settings(dataclasses.asdict(config), described(env_options))
 
         total = iterations * training.batch_steps
         with (
@@ -97,41 +89,6 @@ def train(
         if scores:
             folder.save_score({"steps": total, **{k: x.summary() for k, x in scores.items()}})
     return TrainResult(policy, total, scores)
-
-
-def _check_resumable(
-    folder: RunFolder,
-    config: TrainConfig | None,
-    bodies: Sequence[BodySpec] | None,
-    env_options: Mapping[str, Any],
-) -> TrainConfig:
-    stored = stored_config(folder.path)
-    folder.require_checkpoint_if_trained()
-    conflicts = differences(config or stored, stored)
-    conflicts.pop("steps", None)
-    if _described(env_options) != folder.load_env_options():
-        conflicts["env_options"] = _described(env_options), folder.load_env_options()
-    if bodies is not None and list(bodies) != folder.load_bodies():
-        conflicts["bodies"] = "another pool", "its own"
-    if conflicts:
-        listed = "; ".join(
-            f"{k} is {new!r}, the run has {old!r}" for k, (new, old) in conflicts.items()
-        )
-        raise ValueError(f"cannot resume {folder.path} with other settings: {listed}")
-    return config or stored
-
-
-def _described(env_options: Mapping[str, Any]) -> Any:
-    """As plain data, with code reduced to its name."""
-
-    def plain(value: Any) -> Any:
-        if dataclasses.is_dataclass(value) and not isinstance(value, type):
-            return vars(value)
-        if hasattr(value, "tolist"):
-            return value.tolist()
-        return getattr(value, "__name__", type(value).__name__)
-
-    return json.loads(json.dumps(env_options, default=plain))
 
 
 def _held_out_scores(
