@@ -119,10 +119,9 @@ def _advance(env: ModBotEnv, action: Any, shape: tuple[int, ...]) -> Outputs:
     action = np.array(action, order="C")  # a copy, as it may be read-only
     if action.shape != shape:
         raise ValueError(f"action must have shape {shape}, got {action.shape}")
-    # As quick as `inference_mode`, whose tensors a later reset outside it could not write to.
-    with torch._C._AutoDispatchBelowADInplaceOrView():
-        rows = torch.from_numpy(action.reshape(-1, NUM_JOINTS))
-        outputs = env._advance(rows.to(env.device, env.dtype))
+    outputs = env._advance(
+        torch.from_numpy(action.reshape(-1, NUM_JOINTS)).to(env.device, env.dtype)
+    )
     return env._after_step(outputs) if env.from_pixels else outputs
 
 

@@ -15,13 +15,13 @@ from torchrl.data import Binary, Composite, NonTensor, TensorSpec, Unbounded
 from torchrl.envs import EnvBase
 
 from .chunker import ChunkConfig, Chunker, Key, Step, is_annotation
+from .episodes import FLAGS
 from .film import Film
 from .history import History
 from .legs import PerLegEnv
 from .mujoco import MujocoEnv, check_action
 from .view import EnvView
 
-_FLAGS = ("done", "terminated", "truncated")
 _PER_STEP = ("rewards", "dones", "n_env_steps")
 _PIXELS = ("pixels",)
 
@@ -58,11 +58,11 @@ class ChunkedEnv(EnvView):
         if done is None or not done.any():
             return tensordict
         with self._camera_off():
-            inputs = self._current.update(tensordict.select(*_FLAGS))
+            inputs = self._current.update(tensordict.select(*FLAGS))
             self._current = self.base_env.maybe_reset(inputs)
         cleared = {
             key: tensordict[key].masked_fill(done, 0)
-            for key in (*_FLAGS, *_PER_STEP)
+            for key in (*FLAGS, *_PER_STEP)
             if key in tensordict
         }
         return tensordict.update(self._restart(done).update(cleared))
@@ -70,7 +70,7 @@ class ChunkedEnv(EnvView):
     def _reset(self, tensordict: TensorDictBase | None = None, **kwargs: Any) -> TensorDictBase:
         inputs, mask = None, None
         if tensordict is not None:
-            ours = (*self.observation_keys, *self.action_keys, *_FLAGS, "next")
+            ours = (*self.observation_keys, *self.action_keys, *FLAGS, "next")
             inputs, mask = tensordict.exclude(*ours).filter_empty_(), tensordict.get("_reset", None)
             if mask is not None:
                 inputs = self._current.clone().update(inputs)
@@ -152,7 +152,7 @@ class ChunkedEnv(EnvView):
             actions[key] = self._repeated(spec, steps)
         self.observation_spec, self.action_spec = observations, actions
         self.reward_spec = Unbounded((*batch, 1), dtype=env.reward_spec.dtype, device=self.device)
-        flags = {key: Binary(shape=(*batch, 1), dtype=torch.bool) for key in _FLAGS}
+        flags = {key: Binary(shape=(*batch, 1), dtype=torch.bool) for key in FLAGS}
         self.done_spec = Composite(flags, shape=batch, device=self.device)
 
     def _repeated(self, spec: TensorSpec, times: int) -> TensorSpec:

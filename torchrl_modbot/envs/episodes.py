@@ -7,6 +7,8 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor
 
+FLAGS = ("done", "terminated", "truncated")
+
 
 class Episodes(dict[str, Tensor]):
     """Named tensors with a row for each env: the physics, counters, commands and buffers.
@@ -33,14 +35,19 @@ class Episodes(dict[str, Tensor]):
 
     def advance(self, new: Mapping[str, Tensor], active: Tensor | None) -> None:
         """Take the `new` entries, except in envs where `active` (N,) is false."""
-        before = dict(self)
-        self.update(new)
-        self.hold(before, active)
+        self.update(Episodes(new).changes(self, active))
 
-    def hold(self, before: Mapping[str, Tensor], active: Tensor | None) -> None:
-        """Undo what was replaced since the shallow copy `before`, where `active` (N,) is false."""
+    def changes(self, before: Mapping[str, Tensor], active: Tensor | None) -> dict[str, Tensor]:
+        """The entries replaced since `before`, with the old rows where `active` (N,) is false."""
+        replaced = {key: x for key, x in self.items() if x is not before[key]}
         if active is None:
-            return
-        for key, old in before.items():
-            if self[key] is not old:
-                self[key] = torch.where(active.view(-1, *[1] * (old.ndim - 1)), self[key], old)
+            return replaced
+        return {
+            key: torch.where(active.view(-1, *[1] * (x.ndim - 1)), x, before[key])
+            for key, x in replaced.items()
+        }
+
+    def flags(self, time_limit: int) -> dict[str, Tensor]:
+        """TorchRL's three, each (N, 1)."""
+        terminated, truncated = self["ended"][:, None].clone(), self["steps"][:, None] >= time_limit
+        return {"done": terminated | truncated, "terminated": terminated, "truncated": truncated}

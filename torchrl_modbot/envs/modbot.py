@@ -16,20 +16,20 @@ from ..observations import ObservationManager, default_observations
 from ..observations.config import Observations
 from ..task.actions import ServoActions
 from ..task.commands import Command, CommandRanges, Commands
-from ..task.random import Random, seed_keys
+from ..task.random import seed_keys
 from ..task.randomisation import Randomisation
 from ..task.resets import JOINT_NOISE
 from ..task.rewards import RewardChanges, Rewards
 from ..task.state import RobotState
 from ..task.terminations import has_fallen
-from .episodes import Episodes
+from .episodes import FLAGS, Episodes
 from .mujoco import MujocoEnv
 from .pool import as_pool, compile_body
 from .robots import Robots
 from .snapshots import read_snapshot
+from .stages import TERMS, Stages
 
 DEFAULT_POOL_SIZE = 1000
-_FLAGS = ("done", "terminated", "truncated")
 
 
 class ModBotEnv(MujocoEnv):
@@ -65,11 +65,9 @@ class ModBotEnv(MujocoEnv):
         **kwargs: Any,
     ) -> None:
         self._init_simulation(compile_body(TEST_SET["hexapod"]), **kwargs)
-        self._report_rewards = report_rewards
         count, dtype, device = self.num_envs, self.dtype, self.device
         if bodies is None:
             bodies = sample_bodies(min(count, DEFAULT_POOL_SIZE))
-        self._actions = ServoActions(dtype, device)
         self._commands = Commands(commands or CommandRanges(), count, dtype, device)
         self._commands.pin(command)
         self._robots = Robots(self._backend, as_pool(bodies), randomisation, dtype)
@@ -82,7 +80,23 @@ class ModBotEnv(MujocoEnv):
         self.rewards = Rewards(rewards or {}, example)
         config = default_observations() if observations is None else observations
         self.observations = ObservationManager(config, example, example.qpos)
-        episodes.adopt(self._first_memory(example, episodes, self._all))
+        hooks = "_compute_reward", "_compute_done"
+        self._stages = Stages(
+            self._robots,
+            ServoActions(dtype, device),
+            self._commands,
+            self.rewards,
+            self.observations,
+            self._compute_reward,
+            self._compute_done,
+            hooks_are_ours=all(getattr(type(self), x) is getattr(ModBotEnv, x) for x in hooks),
+            report_rewards=report_rewards,
+        )
+        self._last_reward = self._stages.no_reward(episodes)
+        memory = self.rewards.start(example)
+        memory |= self.observations.start(example, episodes["rng"], self._all)
+        episodes.adopt(memory)
+        self._remembers = bool(memory)
         self._restart(self._all, {"body": episodes["body"].clone()})
         self._init_interface(seed)
 
@@ -100,7 +114,9 @@ class ModBotEnv(MujocoEnv):
     @property
     def reward_terms(self) -> TensorDict:
         """Each weighted term (N, 1) of the last step's reward, and `"fall"`. They sum to it."""
-        return TensorDict(self.rewards.itemise(), self.batch_size, device=self.device)
+        return TensorDict(
+            self.rewards.itemise(*self._last_reward), self.batch_size, device=self.device
+        )
 
     @property
     def divergences(self) -> Tensor:
@@ -125,7 +141,7 @@ class ModBotEnv(MujocoEnv):
 
     def observe(self) -> TensorDict:
         """The current observations, again. It draws no noise and moves no buffer."""
-        return self._pack(self.observations.read(self._robots.state(), self._episodes))
+        return self._pack(self._current_outputs()).exclude(*FLAGS, TERMS)
 
     def get_state(self) -> TensorDict:
         """A copy of all that the future depends on; `reset(state, set_state=True)` restores it."""
@@ -136,13 +152,13 @@ class ModBotEnv(MujocoEnv):
         if self.from_pixels:
             return super().maybe_reset(tensordict)
         done = tensordict.get("done", None)
-        if done is not None and done.any():
-            env_ids = done.nonzero()[:, 0]
-            for key, rows in self._first_outputs(*self._restart(env_ids)).items():
-                # A copy: the step's own output shares this tensor and must keep its end.
-                merged = tensordict.get(key).clone()
-                merged[env_ids] = rows
-                tensordict.set(key, merged)
+        if done is not None and len(env_ids := done.nonzero()[:, 0]):
+            self._restart(env_ids)
+            # Copies: the step's own output shares these tensors and must keep its end.
+            merged = {key: tensordict.get(key).clone() for key in self._output_keys}
+            self._stages.first_outputs.update(merged, env_ids, self._episodes, self._morphology)
+            for key, value in merged.items():
+                tensordict.set(key, value)
         return tensordict
 
     def _step(self, tensordict: TensorDictBase) -> TensorDictBase:
@@ -151,33 +167,24 @@ class ModBotEnv(MujocoEnv):
 
     def _advance(self, action: Tensor, active: Tensor | None = None) -> dict[str, Any]:
         """One control step. Envs that are not `active` stay as they were and earn nothing."""
-        episodes, robots = self._episodes, self._robots
-        action, targets = self._actions(action, self._morphology.joint_mask)
-        previous = robots.state()
-        diverged = robots.step(targets, self.frame_skip, active)
+        episodes, body, stages = self._episodes, self._morphology, self._stages
+        previous = Episodes(episodes)
+        changes, action, targets = stages.act(episodes, body, action, active)
+        episodes.update(changes)
+        diverged = self._backend.step(targets, self.frame_skip, active)
         self._divergences.add_(diverged)
-
-        before, robot = dict(episodes), robots.state()
-        robot.action = action
-        fallen = self._compute_done(previous, robot).view(-1) | diverged
-        reward = self._compute_reward(previous, action, robot).view(-1)
-        reward = self.rewards.settle(reward, fallen, active)
-
-        rng = Random(episodes["rng"])
-        robot.command = self._commands.next(episodes["command"], rng)
-        episodes.update(command=robot.command, last_action=action, ended=fallen, rng=rng.keys)
-        self.observations.advance(robot, episodes)
-        episodes.hold(before, active)
-        robot.command, robot.action = episodes["command"], episodes["last_action"]
-
-        outputs = self.observations.read(robot, episodes)
-        outputs |= self._flags() | {"reward": reward.unsqueeze(1)}
-        if self._report_rewards:
-            outputs["reward_terms"] = self.reward_terms
-        return outputs
+        settings = self._commands.pinned, self.max_episode_steps
+        changes, signals, self._last_reward = stages.judge(
+            episodes, previous, body, action, diverged, active, *settings
+        )
+        episodes.update(changes)
+        changes, observations = stages.observe(episodes, body, active)
+        episodes.update(changes)
+        return observations | signals
 
     def _compute_reward(self, state: RobotState, action: Tensor, next_state: RobotState) -> Tensor:
-        return self.rewards(next_state, self._episodes)
+        terms = next_state.memory[TERMS] = self.rewards(next_state, next_state.memory)
+        return terms.sum(1)
 
     def _compute_done(self, state: RobotState, next_state: RobotState) -> Tensor:
         return has_fallen(next_state)
@@ -195,9 +202,10 @@ class ModBotEnv(MujocoEnv):
             self._restore(env_ids, tensordict if state is None else state)
         elif len(env_ids):
             self._restart(env_ids)
-        outputs = self._first_outputs(self._robots.state(), self._episodes)
+        outputs = self._current_outputs()
         if mask is not None:
-            outputs |= {key: flag & ~mask[:, None] for key, flag in self._flags().items()}
+            flags = self._episodes.flags(self.max_episode_steps)
+            outputs |= {key: flag & ~mask[:, None] for key, flag in flags.items()}
         return self._after_reset(outputs, env_ids)
 
     def _entries(self) -> Episodes:
@@ -217,21 +225,22 @@ class ModBotEnv(MujocoEnv):
         if len(env_ids):
             self._restart(env_ids, given)
 
-    def _restart(
-        self, env_ids: Tensor, given: Mapping[str, Tensor] = {}
-    ) -> tuple[RobotState, Episodes]:
-        """Start new episodes, from `given` entries where there are any; return their rows."""
-        rows, body = self._robots.start(env_ids, self.reset_noise_scale, given)
-        rng = Random(rows["rng"])
-        rows.update(command=self._commands.first(env_ids, rng), rng=rng.keys)
-        rows.update(given)
-        robot = self._robots.state_of(rows, body)
-        rows.update(self._first_memory(robot, rows, env_ids) | dict(given))
-        self._episodes.write(env_ids, rows)
-        return robot, rows
+    def _restart(self, env_ids: Tensor, given: Mapping[str, Tensor] = {}) -> None:
+        """Start new episodes, from `given` entries where there are any."""
+        episodes, body, stages = self._episodes, self._morphology, self._stages
+        new_models = self._robots.deal(env_ids, given.get("body"))
+        settings = self._commands.pinned, self.reset_noise_scale
+        stages.first_rows.update(episodes, env_ids, episodes, body, *settings)
+        episodes.write(env_ids, given)
+        if self._remembers:
+            stages.first_rewards.update(episodes, env_ids, episodes, body)
+            stages.first_observations.update(episodes, env_ids, episodes, body, self._all)
+            episodes.write(env_ids, given)
+        if new_models:
+            self._robots.install(env_ids)
 
-    def _first_memory(self, robot: RobotState, rows: Episodes, ids: Tensor) -> dict[str, Tensor]:
-        return self.rewards.start(robot) | self.observations.start(robot, rows["rng"], ids)
+    def _current_outputs(self) -> dict[str, Any]:
+        return self._stages.first_outputs(self._episodes, self._morphology)
 
     def _set_seed(self, seed: int | None) -> None:
         if seed is not None:
@@ -243,17 +252,10 @@ class ModBotEnv(MujocoEnv):
         """The nominal model: randomisation changes nothing that can be seen."""
         return self._robots.pool.model(int(self._episodes["body"][env]))
 
-    def _first_outputs(self, robot: RobotState, rows: Episodes) -> dict[str, Any]:
-        count = len(rows["ended"])
-        outputs = self.observations.read(robot, rows)
-        outputs |= {k: rows["ended"].new_zeros(count, 1) for k in _FLAGS}
-        if self._report_rewards:
-            outputs["reward_terms"] = self.reward_terms.new_zeros(count)
-        return outputs
-
     def _make_obs_spec(self) -> Composite:
-        first = self._first_outputs(self.robot, self._episodes)
+        first = self._current_outputs()
+        self._output_keys = list(first)
         spec = Composite(shape=self.batch_size, device=self.device)
-        for key, x in self._pack(first).exclude(*_FLAGS).items(True, True):
+        for key, x in self._pack(first).exclude(*FLAGS).items(True, True):
             spec[key] = Unbounded(x.shape, dtype=x.dtype, device=self.device)
         return spec

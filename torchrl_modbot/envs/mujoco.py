@@ -350,12 +350,8 @@ class MujocoEnv(TorchRLMujocoEnv, metaclass=_Meta):
     def _outputs(self, state: TensorDict) -> TensorDict:
         # Copies, as a task may return its own buffers.
         outputs = {key: x.clone() for key, x in self._build_obs_dict(state).items()}
-        return TensorDict(outputs | self._flags(), self.batch_size, device=self.device)
-
-    def _flags(self) -> dict[str, Tensor]:
-        terminated = self._backend.episodes["ended"][:, None].clone()
-        truncated = self._step_count[:, None] >= self.max_episode_steps
-        return {"done": terminated | truncated, "terminated": terminated, "truncated": truncated}
+        outputs |= self._backend.episodes.flags(self.max_episode_steps)
+        return TensorDict(outputs, self.batch_size, device=self.device)
 
     def _per_env(self, hook: str, values: Tensor) -> Tensor:
         if values.shape not in ((self.num_envs,), (self.num_envs, 1)):

@@ -66,7 +66,7 @@ class ObservationTransform(Transform):
     def _step(self, tensordict: TensorDictBase, next_tensordict: TensorDictBase) -> TensorDictBase:
         manager, before = self.manager, dict(self._memory)
         manager.advance(next_tensordict.reshape(-1), self._memory)
-        self._memory.hold(before, self._mask(tensordict, "_step"))
+        self._memory.update(self._memory.changes(before, self._mask(tensordict, "_step")))
         return self._write(manager, next_tensordict)
 
     def _write(self, manager: ObservationManager, outputs: TensorDictBase) -> TensorDictBase:

@@ -1,6 +1,6 @@
 """The batch of robots: which body each env simulates, how it starts, and how it is driven."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
@@ -39,7 +39,7 @@ class Robots:
         episodes["command"] = torch.zeros(count, 3, dtype=dtype, device=device)
         episodes["last_action"] = torch.zeros(count, NUM_JOINTS, dtype=dtype, device=device)
         episodes["rng"] = torch.zeros_like(episodes["body"])
-        self.morphology = self.pool.morphology.select(episodes["body"]).with_envs_last()
+        self.morphology = self.pool.morphology.select(episodes["body"])
         if self._randomiser:
             episodes.adopt(self._randomiser.start(self.morphology, Random(episodes["rng"])))
         self.pool.install(torch.arange(count, device=device), episodes["body"], None)
@@ -54,42 +54,40 @@ class Robots:
             qpos, qvel, torque = (x.to(self._dtype) for x in (qpos, qvel, torque))
         command, action, steps = rows["command"], rows["last_action"], rows["steps"]
         deviations = self._deviations(rows)
-        return RobotState(qpos, qvel, torque, command, action, action, steps, body, deviations)
+        return RobotState(
+            qpos, qvel, torque, command, action, action, steps, body, deviations, rows
+        )
 
-    def step(self, targets: Tensor, substeps: int, active: Tensor | None) -> Tensor:
-        """Send the servos `targets` (N, 18) and simulate; return which envs diverged (N,)."""
+    def disturb(self, rows: Episodes, targets: Tensor) -> Tensor:
+        """Apply any pushes to `rows`; return the angles (n, 18) that the servos really aim for."""
+        return self._randomiser.disturb(rows, targets) if self._randomiser else targets
+
+    def first_rows(self, rows: Episodes, body: Morphology, joint_noise: float) -> Episodes:
+        """What replaces `rows` when their episodes start afresh on `body`."""
+        rng = Random(rows["rng"])
+        first = rows.zeros(len(rng.keys))  # so nothing survives a reset by oversight
+        first["qpos"] = starting_qpos(body, rng, joint_noise).to(first["qpos"].dtype)
         if self._randomiser:
-            before = dict(self._episodes)
-            targets = self._randomiser.disturb(self._episodes, targets)
-            self._episodes.hold(before, active)
-        return self._simulation.step(targets, substeps, active)
+            first.update(self._randomiser.start(body, rng))
+        first.update(body=rows["body"], rng=rng.keys)
+        return first
 
-    def start(
-        self, env_ids: Tensor, joint_noise: float, given: Mapping[str, Tensor]
-    ) -> tuple[Episodes, Morphology]:
-        """Install the next models of `env_ids`; return their first rows, with `given` entries."""
-        episodes, pool = self._episodes, self.pool
-        body = current = episodes["body"].index_select(0, env_ids)
-        if "body" in given:
-            body = given["body"]
-        elif len(pool.bodies) > self._simulation.num_envs:
-            body = pool.deal(len(env_ids))
-        morphology = pool.morphology.select(body)
+    def deal(self, env_ids: Tensor, body: Tensor | None = None) -> bool:
+        """Move `env_ids` on to `body` (n,), or to their next; return whether to `install`."""
+        if body is None and len(self.pool.bodies) > self._simulation.num_envs:
+            body = self.pool.deal(len(env_ids))
+        if body is None or torch.equal(body, self._episodes["body"].index_select(0, env_ids)):
+            return self._randomiser is not None
+        self._episodes.write(env_ids, {"body": body})
+        self.morphology.write(env_ids, self.pool.morphology.select(body))
+        return True
 
-        rng = Random(episodes["rng"].index_select(0, env_ids))
-        rows = episodes.zeros(len(env_ids))  # so nothing survives a reset by oversight
-        rows["qpos"] = starting_qpos(morphology, rng, joint_noise).to(rows["qpos"].dtype)
-        if self._randomiser:
-            rows.update(self._randomiser.start(morphology, rng))
-        rows.update(body=body, rng=rng.keys)
-        rows.update(given)
-
-        changed = not torch.equal(body, current)
-        if changed:
-            self.morphology.write(env_ids, morphology)
-        if changed or self._randomiser:
-            pool.install(env_ids, body, self._deviations(rows))
-        return rows, morphology
+    def install(self, env_ids: Tensor) -> None:
+        """Give the backend the models of the episodes that `env_ids` have started."""
+        deviations = self._deviations(self._episodes)
+        if deviations is not None:
+            deviations = Deviations(*(x.index_select(0, env_ids) for x in deviations))
+        self.pool.install(env_ids, self._episodes["body"].index_select(0, env_ids), deviations)
 
     def check(self, env_ids: Tensor, given: Episodes) -> None:
         """Refuse or tidy what a snapshot gives for `env_ids`; by default they keep their bodies."""

@@ -11,7 +11,8 @@ from ..task.memory import Memory
 from ..task.random import Random
 from .config import ObservationGroupCfg, Observations, ObservationTermCfg
 from .group import Group, check_name
-from .layout import GroupLayout
+from .layout import GroupLayout, source_name
+from .noise import is_built_in
 from .table import describe
 
 _RESERVED = ("action", "done", "terminated", "truncated", "reward", "reward_terms", "next")
@@ -46,6 +47,17 @@ class ObservationManager:
         delays = [term.delay for group in self._recording for term in group.terms.values()]
         self._shared_delays = [delay for delay in delays if delay and delay.is_shared]
         self.seed(torch.zeros(1, dtype=torch.long, device=like.device))
+
+    @property
+    def is_rowwise(self) -> bool:
+        """Whether each env's observations are sure to be a pure function of that env's rows."""
+        groups = self._groups.values()
+        terms = [term.cfg for group in groups for term in group.terms.values()]
+        return (
+            all(source_name(term.func) and is_built_in(term.noise) for term in terms)
+            and all(group.cfg.nan_policy in ("disabled", "sanitize") for group in groups)
+            and not self._shared_delays
+        )
 
     def seed(self, keys: Tensor) -> None:
         """Draw the shared lags afresh, from the envs' random `keys`."""

@@ -111,6 +111,13 @@ class NoiseModelWithAdditiveBiasCfg:
         self.bias_noise_cfg.check(width if self.sample_bias_per_component else 1)
 
 
+def is_built_in(noise: Any) -> bool:
+    """Whether a term's `noise` runs none of a user's code."""
+    if type(noise) is NoiseModelWithAdditiveBiasCfg:
+        return is_built_in(noise.noise_cfg) and is_built_in(noise.bias_noise_cfg)
+    return noise is None or type(noise) in (ConstantNoiseCfg, UniformNoiseCfg, GaussianNoiseCfg)
+
+
 def _tensor(numbers: Numbers, like: Tensor) -> Tensor:
     hashable = numbers if isinstance(numbers, float | int) else tuple(map(float, numbers))
     return constant(hashable, like.dtype, like.device)

@@ -12,9 +12,9 @@ from numba import njit
 from numpy.typing import NDArray
 from torch import Tensor
 
+from ..threads import thread_count
 from .backend import DIVERGENCE_LIMIT, Backend, PhysicsState
 from .embedding import Embedding, Embeddings, Indices
-from .threads import thread_count
 
 Rows = NDArray[np.float64]
 Columns = NDArray[np.uint32]

@@ -41,12 +41,13 @@ class Commands:
         self._num_envs = num_envs
         bounds = torch.tensor([ranges.vx, ranges.vy, ranges.yaw_rate], dtype=dtype, device=device)
         self._low, self._span = bounds[:, :1], bounds.diff()  # (3, 1)
-        self._pinned: Tensor | None = None
+        self.pinned: Tensor | None = None
+        """(N, 3)."""
 
     def pin(self, command: Command | None) -> None:
         """Fix the command at one (3,) or one per env (N, 3); None draws them again."""
         if command is None:
-            self._pinned = None
+            self.pinned = None
             return
         pinned = torch.as_tensor(command, dtype=self._low.dtype, device=self._low.device)
         if pinned.shape not in ((3,), (self._num_envs, 3)) or not pinned.isfinite().all():
@@ -54,18 +55,16 @@ class Commands:
                 "command must be finite (vx, vy, yaw_rate), of shape (3,) or "
                 f"({self._num_envs}, 3), got {command!r}"
             )
-        self._pinned = pinned.detach().expand(self._num_envs, 3).clone()
+        self.pinned = pinned.detach().expand(self._num_envs, 3).clone()
 
-    def first(self, env_ids: Tensor, rng: Random) -> Tensor:
-        """The commands (n, 3) with which `env_ids` start an episode."""
-        if self._pinned is not None:
-            return self._pinned.index_select(0, env_ids)
-        return self._draw(rng)[0].T
+    def first(self, pinned: Tensor | None, rng: Random) -> Tensor:
+        """The commands (n, 3) with which episodes start, given their rows of `pinned`."""
+        return self._draw(rng)[0].T if pinned is None else pinned.clone()
 
-    def next(self, command: Tensor, rng: Random) -> Tensor:
-        """Every env's command (N, 3) after a step."""
-        if self._pinned is not None:
-            return self._pinned.clone()
+    def next(self, command: Tensor, pinned: Tensor | None, rng: Random) -> Tensor:
+        """The commands (n, 3) after a step."""
+        if pinned is not None:
+            return pinned.clone()
         drawn, dice = self._draw(rng)
         return torch.where(dice < self.ranges.resample_probability, drawn, command.T).T
 

@@ -24,7 +24,7 @@ class Legs:
     def __init__(self, robot: RobotState) -> None:
         # Not the robot itself: a reference cycle would leave these tensors to the collector.
         self._qpos, self._qvel, self._rotation = robot.qpos, robot.qvel, robot.rotation
-        self._present, port, radius, thigh, shin, _ = robot.body.legs.permute(2, 1, 0)
+        self._present, port, radius, thigh, shin, _ = robot.body.legs.permute(2, 1, 0).contiguous()
         abd, hip, knee = _by_joint(robot.qpos[:, 7:])
         heading, pitch = port + abd, hip + knee
         self._port = radius * port.cos(), radius * port.sin()

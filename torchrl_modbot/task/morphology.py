@@ -63,11 +63,6 @@ class Morphology(NamedTuple):
     def select(self, rows: Tensor) -> Morphology:
         return Morphology(*(x.index_select(0, rows) for x in self))
 
-    def with_envs_last(self) -> Morphology:
-        """The same, with the per-leg tables transposed in memory, as the kinematics reads them."""
-        legs = self.legs.permute(2, 1, 0).contiguous().permute(2, 1, 0)
-        return self._replace(legs=legs, gait_phase=self.gait_phase.T.contiguous().T)
-
     def write(self, rows: Tensor, source: Morphology) -> None:
         for x, values in zip(self, source, strict=True):
             x.index_copy_(0, rows, values)

@@ -10,6 +10,8 @@ from numba.extending import register_jitable
 from numpy.typing import NDArray
 from torch import Tensor
 
+from ..rowwise import is_tracing
+
 Keys = NDArray[np.int64]
 
 # SplitMix64's constants, as signed integers.
@@ -33,7 +35,7 @@ class Random:
 
     def uniform(self, count: int) -> Tensor:
         """(N, count) float32, strictly between 0 and 1."""
-        if self.keys.is_cpu and not torch.compiler.is_compiling():
+        if self.keys.is_cpu and not is_tracing():
             draw = _draw_by_column if count < _NARROW else _draw_by_env
             values, self.keys = map(torch.from_numpy, draw(self.keys.numpy(), count))
             return values

@@ -94,7 +94,8 @@ class Randomiser:
         rows["action_latency"] = rng.integers(*config.action_latency).to(mask)[:, None]
 
         chosen = (rng.uniform(NUM_JOINTS) * mask).argmax(1, keepdim=True)
-        servo, dice = torch.zeros_like(mask).scatter_(1, chosen, 1), rng.uniform(1)
+        servo = (torch.arange(NUM_JOINTS, device=mask.device) == chosen).to(mask)
+        dice = rng.uniform(1)
         rows["dead_servo"] = servo * (dice < config.dead_servo_probability)
         rows["locked_servo"] = servo * (dice > 1 - config.locked_servo_probability)
 

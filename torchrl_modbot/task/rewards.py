@@ -9,7 +9,7 @@ from torch import Tensor
 
 from .. import checks
 from . import memory
-from .gait import GAIT_TERMS
+from .gait import GAIT_TERMS, FootAirTime
 from .state import RobotState
 
 FALL_REWARD = -1.0
@@ -84,22 +84,23 @@ DEFAULT_REWARDS: Mapping[str, RewardTerm] = {
 
 RewardChanges = Mapping[str, RewardTerm | float | None]
 
+_BUILT_IN = {name: term.func for name, term in DEFAULT_REWARDS.items()} | dict(GAIT_TERMS)
+
 
 class Rewards:
     """The default terms after `changes`: a number sets a weight, a term adds, None drops."""
 
     def __init__(self, changes: RewardChanges, example: RobotState) -> None:
-        built_in = {name: term.func for name, term in DEFAULT_REWARDS.items()} | dict(GAIT_TERMS)
         self.terms = dict(DEFAULT_REWARDS)
         for name, change in changes.items():
             if isinstance(change, RewardTerm):
                 self.terms[name] = change
                 continue
-            checks.one_of("reward term", name, built_in)
+            checks.one_of("reward term", name, _BUILT_IN)
             if change is None:
                 self.terms.pop(name, None)
             else:
-                self.terms[name] = RewardTerm(built_in[name], change)
+                self.terms[name] = RewardTerm(_BUILT_IN[name], change)
         if not self.terms or "fall" in self.terms:
             raise ValueError("rewards must keep at least one term, and the name 'fall' is taken")
         weights = [
@@ -111,38 +112,35 @@ class Rewards:
             shape = getattr(value, "shape", None)
             if shape != example.height.shape:  # it could broadcast unnoticed
                 raise ValueError(f"reward term {name!r} must return shape (num_envs,), got {shape}")
-        self._last_terms = self._weights.new_zeros(len(self.terms), len(example.qpos))
-        self._last_masks: tuple[Tensor, Tensor | None] = (
-            torch.zeros_like(example.height).bool(),
-            None,
-        )
+
+    @property
+    def built_in(self) -> bool:
+        """Whether no term runs a user's code."""
+        funcs = self._funcs.values()
+        return all(type(f) is FootAirTime or f in _BUILT_IN.values() for f in funcs)
 
     def start(self, robot: RobotState) -> dict[str, Tensor]:
         """What the stateful terms remember when these robots start an episode."""
         return {key: f.reset(robot) for key, f in self._funcs.items() if hasattr(f, "reset")}
 
     def __call__(self, robot: RobotState, episodes: memory.Memory) -> Tensor:
-        """The weighted sum, (N,)."""
+        """The weighted terms, (N, terms)."""
         values = torch.stack(self._values(robot, episodes))
-        self._last_terms = values.to(self._weights.dtype).mul_(self._weights)
-        return self._last_terms.sum(0)
+        return values.to(self._weights.dtype).mul_(self._weights).T
+
+    def itemise(self, terms: Tensor, fallen: Tensor, active: Tensor | None) -> dict[str, Tensor]:
+        """The parts (N, 1) of a settled reward."""
+        fall = settle(torch.zeros_like(terms[:, 0]), fallen, active)
+        parts = [*settle(terms.T, fallen, active, on_fall=0), fall]
+        return {name: x[:, None] for name, x in zip([*self.terms, "fall"], parts, strict=True)}
 
     def _values(self, robot: RobotState, episodes: memory.Memory) -> list[Tensor]:
         return [memory.call(func, episodes, key, robot) for key, func in self._funcs.items()]
 
-    def settle(self, reward: Tensor, fallen: Tensor, active: Tensor | None) -> Tensor:
-        """A fall pays in place of all terms, and an env that was held still earns nothing."""
-        self._last_masks = fallen.clone(), None if active is None else active.clone()
-        return _settle(reward, FALL_REWARD, fallen, active)
 
-    def itemise(self) -> dict[str, Tensor]:
-        """The parts (N, 1) of the last reward."""
-        terms = _settle(self._last_terms, 0, *self._last_masks)
-        fall = _settle(torch.zeros_like(terms[0]), FALL_REWARD, *self._last_masks)
-        parts = zip([*self.terms, "fall"], [*terms, fall], strict=True)
-        return {name: part[:, None] for name, part in parts}
-
-
-def _settle(value: Tensor, on_fall: float, fallen: Tensor, active: Tensor | None) -> Tensor:
-    value = value.masked_fill(fallen, on_fall)
-    return value if active is None else value.masked_fill_(~active, 0)
+def settle(
+    reward: Tensor, fallen: Tensor, active: Tensor | None, on_fall: float = FALL_REWARD
+) -> Tensor:
+    """A fall pays in place of all terms, and an env that was held still earns nothing."""
+    reward = reward.masked_fill(fallen, on_fall)
+    return reward if active is None else reward.masked_fill_(~active, 0)

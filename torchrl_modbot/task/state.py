@@ -1,7 +1,7 @@
 """What reward and observation terms see. `_b` means the torso's frame and `_w` the world's."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import torch
@@ -10,6 +10,7 @@ from torch import Tensor
 from .deviations import Deviations
 from .frames import rotation_matrix
 from .kinematics import Legs
+from .memory import Memory
 from .morphology import Morphology
 
 GAIT_PERIOD = 16  # control steps; stored policies and their exports depend on it
@@ -31,6 +32,7 @@ class RobotState:
     steps: Tensor  # (N,), control steps since the reset
     body: Morphology
     deviations: Deviations | None = None  # None without randomisation
+    memory: Memory = field(default_factory=dict, repr=False)  # the env's own; not for terms
 
     @cached_property
     def height(self) -> Tensor:
@@ -81,7 +83,7 @@ class RobotState:
     def gait_clock(self) -> Tensor:
         """(N, 6, 2): the sine and cosine of each leg's clock. A positive sine means "swing"."""
         elapsed = (self.steps % GAIT_PERIOD).to(self.qpos.dtype)
-        angle = self.body.gait_phase.T.add(elapsed, alpha=2 * math.pi / GAIT_PERIOD)
+        angle = self.body.gait_phase.T.contiguous().add(elapsed, alpha=2 * math.pi / GAIT_PERIOD)
         clock = torch.stack([angle.sin(), angle.cos()], dim=1)
         return clock.mul_(self.body.leg("present").T.unsqueeze(1)).permute(2, 0, 1)
 

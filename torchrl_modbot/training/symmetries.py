@@ -8,7 +8,6 @@ from ..envs.modbot import ModBotEnv
 from ..observations import GroupLayout
 from ..policies.networks import MLP, Network
 from ..policies.policy import Policy
-from ..task import RewardTerm
 from .mirror import ACTIONS, VALUE, Symmetry
 
 
@@ -24,7 +23,7 @@ def start_symmetries(
         actor = next(module for module in actor.modules() if isinstance(module, MLP))
         inputs, outputs = _of_one_leg(inputs), _of_one_leg(outputs)
     try:
-        if mirror is None and any(map(_is_users_own, env.rewards.terms.values())):
+        if mirror is None and not env.rewards.built_in:
             raise ValueError("a user's own reward may favour one side")
         symmetries = [Symmetry(actor, inputs, outputs), Symmetry(critic, GroupLayout(seen), VALUE)]
     except ValueError as error:
@@ -44,7 +43,3 @@ def _of_one_leg(layout: GroupLayout) -> GroupLayout:
         if term.per_slot
     ]
     return GroupLayout((*own, *(term for term in layout.terms if not term.per_slot)))
-
-
-def _is_users_own(term: RewardTerm) -> bool:
-    return not getattr(term.func, "__module__", "").startswith("torchrl_modbot.")

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from ...body.hardware import JOINT_NAMES, NUM_SLOTS
+from ...threads import thread_count
 from ..backend import Backend, PhysicsState
 from ..embedding import Embeddings
-from ..threads import thread_count
 from . import cpu
 from .blocks import aligned_zeros, empty_blocks, put
 from .constants import read_constants

@@ -13,9 +13,9 @@ from jax import numpy as jnp
 from torch import Tensor
 
 from ... import checks
+from ...threads import thread_count
 from ..backend import DIVERGENCE_LIMIT, PhysicsState
 from ..extras import require_extra
-from ..threads import thread_count
 from . import unsupported
 from .backend import VmappedBackend
 from .mjx_fixes import corrected, mjx
