@@ -1,3 +1,4 @@
+import errno
 import os
 
 import pytest
@@ -20,11 +21,11 @@ def file(tmp_path):
 
 def test_a_full_disk_leaves_the_last_file_whole(file, monkeypatch):
     def fail(descriptor):
-        raise OSError("No space left on device")
+        raise OSError(errno.ENOSPC, "No space left on device")
 
     before = file.read_bytes()
     monkeypatch.setattr(os, "fsync", fail)
-    with pytest.raises(OSError, match="No space"):
+    with pytest.raises(OSError, match="No space .*policy.safetensors"):
         storage.write_atomically(file, b"new")
     assert file.read_bytes() == before
     assert list(file.parent.iterdir()) == [file]

@@ -3,6 +3,8 @@ import multiprocessing
 import shutil
 
 import pytest
+import rank_jobs
+from launching import on_two_ranks
 
 from torchrl_modbot.studies.scaling.analysis import Results
 from torchrl_modbot.studies.scaling.config import ScalingConfig
@@ -44,6 +46,17 @@ def test_a_study_runs_and_goes_on_after_an_interruption(tmp_path):
         scaling_study(
             tmp_path, ScalingConfig(largest_pool=2, steps=1, control_pool=1, eval_bodies=2)
         )
+
+
+def test_ranks_share_the_runs_and_the_first_writes_the_table(tmp_path):
+    config = ScalingConfig(largest_pool=1, steps=1, seeds=1, control_pool=1, eval_bodies=2)
+    first, second = on_two_ranks(tmp_path, rank_jobs.study, config)
+    assert first == second
+    assert [row["steps"] for row in first.rows] == [1, 3]
+    for rank, trial in enumerate(config.trials()):
+        runs = tmp_path.glob(f"{rank}/study/*/trial.json")
+        assert [run.parent.name for run in runs] == [trial.name]
+    assert list(tmp_path.glob("*/study/scaling.csv")) == [tmp_path / "0/study/scaling.csv"]
 
 
 def test_a_dead_worker_stops_the_study_with_a_reason(tmp_path):

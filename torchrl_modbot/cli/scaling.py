@@ -1,6 +1,7 @@
 """modbot scaling"""
 
 from dataclasses import dataclass
+from datetime import timedelta
 from pathlib import Path
 from typing import Annotated
 
@@ -19,7 +20,7 @@ class Options:
     """Half the steps and half the evaluation bodies: about ten minutes on two cores."""
     config: Annotated[ScalingConfig, tyro.conf.arg(name="")] = ScalingConfig()
     workers: int | None = None
-    """Runs that train at once; by default, one for each core."""
+    """Runs that train at once in each rank; by default, one for each core."""
 
 
 def main(arguments: list[str]) -> None:
@@ -31,13 +32,21 @@ def main(arguments: list[str]) -> None:
 
     from ..studies.scaling.analysis import SUITES, Row
     from ..studies.scaling.study import scaling_study
+    from ..training.ranks import launched_ranks
 
     def report(row: Row) -> None:
         line = "{pool:>5} bodies, {steps:,} steps, seed {seed}: {in_range_velocity_error:.3f} m/s"
         print(line.format(**row), flush=True)
 
-    print(f"{len(options.config.trials())} runs", flush=True)
-    results = scaling_study(options.out, options.config, workers=options.workers, on_trial=report)
+    # A rank that has finished its share may wait long for the others.
+    with launched_ranks(patience=timedelta(days=7)) as ranks:
+        if ranks.is_first:
+            print(f"{len(options.config.trials())} runs", flush=True)
+        results = scaling_study(
+            options.out, options.config, workers=options.workers, on_trial=report, ranks=ranks
+        )
+    if not ranks.is_first:
+        return
     rich.print(results.table())
     for suite, title in SUITES.items():
         print(f"Velocity error, {title}: {results.fit(suite)}")

@@ -29,23 +29,27 @@ def main(arguments: list[str]) -> None:
         _refuse_unused(options.config)
 
     from ..evaluation.tables import print_summary
+    from ..training.ranks import launched_ranks
     from ..training.resuming import stored_config
     from ..training.run import train
 
-    if options.resume:  # again, so that only the settings that were typed can conflict
-        stored = Options(options.out, stored_config(options.out))
-        options = tyro.cli(Options, args=arguments, default=stored)
-    result = train(
-        options.out,
-        options.config,
-        resume=options.resume,
-        logger=options.logger,
-        checkpoint_seconds=options.checkpoint_seconds,
-    )
+    with launched_ranks() as ranks:
+        if ranks.ask(lambda: options.resume):  # again, so that only typed settings can conflict
+            stored = Options(options.out, ranks.ask(lambda: stored_config(options.out)))
+            options = tyro.cli(Options, args=arguments, default=stored)
+        result = train(
+            options.out,
+            options.config,
+            resume=options.resume,
+            logger=options.logger,
+            checkpoint_seconds=options.checkpoint_seconds,
+            ranks=ranks,
+        )
     if result.scores:
         bodies = options.config.body or f"{options.config.eval_bodies} unseen bodies"
         print_summary(result.scores, f"After {result.steps:,} steps: {bodies}, on C MuJoCo")
-    print(f"The run is in {options.out}")
+    if ranks.is_first:
+        print(f"The run is in {options.out}")
 
 
 def _refuse_unused(config: TrainConfig) -> None:

@@ -1,9 +1,12 @@
 """Running statistics that bring a network's inputs to zero mean and unit variance."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor, nn
 
 MIN_STD = 0.01  # an input that was constant in training must not explode when it changes
+MAX_INPUT = 1e15  # the squares of larger ones could overflow the variance
 
 
 class Normaliser(nn.Module):
@@ -13,6 +16,8 @@ class Normaliser(nn.Module):
     variance: Tensor
     count: Tensor
     floor: Tensor
+    gather: Callable[[Tensor], Tensor] | None = None
+    """Where processes learn together: from this one's moments (n,) to all of theirs (k, n)."""
 
     def __init__(self, size: int) -> None:
         super().__init__()
@@ -28,15 +33,23 @@ class Normaliser(nn.Module):
 
     @torch.no_grad()
     def update(self, x: Tensor) -> None:
-        """Merge in the finite rows of a batch (..., size), by Chan's formula."""
+        """Merge in the sound rows of a batch (..., size)."""
         x = x.reshape(-1, len(self.mean))
-        x = x[x.sum(1).isfinite()]
-        if len(x) == 0:
-            return
+        x = x[x.abs().amax(1) < MAX_INPUT]  # false for a NaN
         mean = x.mean(0)
         variance = (x - mean).square().mean(0)
-        self.count += len(x)
-        share, shift = len(x) / self.count, mean - self.mean
+        if self.gather is None:
+            self._merge(len(x), mean, variance)
+            return
+        for moments in self.gather(torch.cat([mean.new_tensor([len(x)]), mean, variance])):
+            self._merge(int(moments[0]), *moments[1:].chunk(2))
+
+    def _merge(self, count: int, mean: Tensor, variance: Tensor) -> None:
+        """Chan's formula."""
+        if count == 0:
+            return
+        self.count += count
+        share, shift = count / self.count, mean - self.mean
         self.variance.lerp_(variance, share).add_(shift.square() * share * (1 - share))
         self.variance.clamp_(min=self.floor.square())
         self.mean.lerp_(mean, share)

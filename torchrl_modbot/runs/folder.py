@@ -38,6 +38,14 @@ def _require_ours(folder: Path, settings: Path) -> None:
         raise FileExistsError(f"{folder} is not empty: pass a new or empty folder as --out")
 
 
+@contextlib.contextmanager
+def _understanding(file: Path) -> Iterator[None]:
+    try:
+        yield
+    except (LookupError, TypeError, ValueError, RuntimeError) as error:
+        raise ValueError(f"{file} is damaged, or belongs to another run: {error!r}") from None
+
+
 class RunFolder:
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path)
@@ -80,22 +88,34 @@ class RunFolder:
             save_policy(start, self._start)
 
     def load_bodies(self) -> list[BodySpec]:
-        return [BodySpec.from_dict(body) for body in load_json(self._bodies)["bodies"]]
+        contents = load_json(self._bodies)
+        with _understanding(self._bodies):
+            return [BodySpec.from_dict(body) for body in contents["bodies"]]
 
     def load_start(self) -> Policy | None:
         return load_policy(self._start) if self._start.exists() else None
 
-    def save_settings(self, config: Mapping[str, Any], env_options: Mapping[str, Any]) -> None:
+    def save_settings(
+        self, config: Mapping[str, Any], env_options: Mapping[str, Any], ranks: int
+    ) -> None:
         versions = {package: version(package) for package in _PACKAGES}
-        save_json(
-            self._settings, {"config": config, "env_options": env_options, "versions": versions}
-        )
+        contents = {"config": config, "env_options": env_options, "ranks": ranks}
+        save_json(self._settings, contents | {"versions": versions})
 
     def load_settings(self) -> dict[str, Any]:
-        return load_json(self._settings)["config"]
+        return self._section("config")
 
     def load_env_options(self) -> dict[str, Any]:
-        return load_json(self._settings)["env_options"]
+        return self._section("env_options")
+
+    def load_ranks(self) -> int:
+        """How many processes share the run."""
+        return load_json(self._settings).get("ranks", 1)
+
+    def _section(self, name: str) -> dict[str, Any]:
+        contents = load_json(self._settings)
+        with _understanding(self._settings):
+            return dict(contents[name])
 
     def save_checkpoint(
         self, state: TensorDict, progress: Mapping[str, Any], policy: Policy
@@ -108,6 +128,10 @@ class RunFolder:
             return None
         tensors, progress = load_tensors(self._checkpoint)
         return TensorDict(tensors).unflatten_keys("|"), progress
+
+    def reading_checkpoint(self) -> contextlib.AbstractContextManager[None]:
+        """Blames the checkpoint if what it holds does not fit."""
+        return _understanding(self._checkpoint)
 
     def save_score(self, score: Mapping[str, Any]) -> None:
         save_json(self.path / "score.json", score)

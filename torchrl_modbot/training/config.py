@@ -173,6 +173,11 @@ def differences(ours: Any, theirs: Any, prefix: str = "") -> dict[str, tuple[Any
     return found
 
 
+def listed(conflicts: Mapping[str, tuple[Any, Any]], holder: str) -> str:
+    """`differences` in words, where `holder` has the second value of each pair."""
+    return "; ".join(f"{k} is {new!r}, {holder} has {old!r}" for k, (new, old) in conflicts.items())
+
+
 def _replace(config: Any, values: Mapping[str, Any]) -> Any:
     for name in values:
         checks.one_of("setting", name, vars(config))

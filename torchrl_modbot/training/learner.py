@@ -9,6 +9,7 @@ from torchrl.collectors import Collector
 from torchrl.envs import EnvBase
 
 from ..policies.policy import Policy
+from .ranks import ALONE, Ranks
 
 MAX_GRADIENT_NORM = 1.0
 
@@ -25,6 +26,8 @@ class Learner(ABC):
     modules: nn.Module
     """Every weight and statistic, for checkpoints."""
     optimisers: list[torch.optim.Optimizer]
+    ranks: Ranks = ALONE
+    """The processes that learn together, each from its own batches."""
 
     @abstractmethod
     def update(self, batch: TensorDictBase, iteration: int) -> dict[str, float]:
@@ -70,6 +73,7 @@ class Learner(ABC):
         """One step on the sum of a TorchRL loss's terms, with each network's gradient clipped."""
         self.modules.zero_grad()
         torch.autograd.backward([x for key, x in losses.items() if key.startswith("loss_")])
+        self.ranks.average([x.grad for x in self.modules.parameters() if x.grad is not None])
         for network in networks:
             nn.utils.clip_grad_norm_(network.parameters(), MAX_GRADIENT_NORM, foreach=True)
         for optimiser in self.optimisers:

@@ -9,31 +9,32 @@ from torchrl.checkpoint import StopOnSignal
 
 from ..envs.modbot import ModBotEnv
 from ..runs.folder import RunFolder
-from ..task.rewards import velocity_error, yaw_error
 from .learner import Learner
+from .measures import Measures, combined
 from .progress import Report
+from .streams import restore_streams, stream_states
 
 
 class Training:
-    """A run in progress, which starts from the folder's checkpoint if there is one."""
+    """A run in progress, which starts from the folder's checkpoint if there is one.
 
-    def __init__(self, folder: RunFolder, env: ModBotEnv, learner: Learner) -> None:
-        self._folder, self._env, self._learner = folder, env, learner
-        self.batch_steps = env.num_envs * learner.horizon
+    Each of the learner's ranks has one, with its own env. Only the first touches the folder.
+    """
+
+    def __init__(self, folder: RunFolder, env: ModBotEnv, learner: Learner, pool: int) -> None:
+        self._folder, self._env, self._learner, self._pool = folder, env, learner, pool
+        self._ranks = ranks = learner.ranks
+        self.batch_steps = ranks.count * env.num_envs * learner.horizon
         self.iteration, self.seconds = 0, 0.0
-        self._visited = torch.zeros(len(env.bodies), dtype=torch.bool, device=env.device)
+        self._measures = Measures(env)
         self._collector = learner.collector()
-        checkpoint = folder.load_checkpoint()
+        checkpoint = ranks.ask(folder.load_checkpoint)
         if checkpoint is None:
             self._collector.reset(state=self._staggered_start())
         else:
-            state, progress = checkpoint
-            learner.restore(state["learner"])
-            self._collector.reset(state=state["env"])
-            self._visited.copy_(state["visited"])
-            torch.set_rng_state(state["rng"])
-            self.iteration, self.seconds = progress["iteration"], progress["seconds"]
-        folder.metrics.rewind(self.iteration)
+            with folder.reading_checkpoint():
+                self._restore(*checkpoint)
+        ranks.ask(lambda: folder.metrics.rewind(self.steps))
 
     @property
     def steps(self) -> int:
@@ -41,29 +42,35 @@ class Training:
 
     def run(self, iterations: int, checkpoint_seconds: float, reports: Sequence[Report]) -> None:
         """Train until `iterations` are done in all. Ctrl-C or SIGTERM saves, then interrupts."""
-        batches, saved_at = iter(self._collector), self.seconds
+        batches, saved_at, stopping = iter(self._collector), self.seconds, False
         with StopOnSignal() as stop:
-            while self.iteration < iterations and not stop.requested:
+            while self.iteration < iterations and not stopping:
                 start = time.perf_counter()
                 batch = next(batches)
                 losses = self._learner.update(batch, self.iteration)
                 self._require_finite_weights()
-                elapsed = time.perf_counter() - start
-                self.iteration, self.seconds = self.iteration + 1, self.seconds + elapsed
+                row = self._measures(batch) | losses
 
-                row = {"steps": self.steps, "seconds": self.seconds}
-                row |= {
-                    "steps_per_second": self.batch_steps / elapsed,
-                    **self._measure(batch),
-                    **losses,
-                }
-                for report in (self._folder.metrics.append, *reports):
+                # The ranks decide from shared numbers, so that all save and stop together.
+                row |= {"elapsed": time.perf_counter() - start, "signals": int(stop.requested)}
+                row = combined(row, self._ranks)
+                elapsed, stopping = row.pop("elapsed"), row.pop("signals") > 0
+                self.iteration, self.seconds = self.iteration + 1, self.seconds + elapsed
+                # Ranks that outnumber the bodies have some in common.
+                row["bodies_visited"] = min(row["bodies_visited"], self._pool)
+                speed = self.batch_steps / elapsed
+                row = {
+                    "steps": self.steps,
+                    "seconds": self.seconds,
+                    "steps_per_second": speed,
+                } | row
+                for report in reports:
                     report(row)
                 if self.seconds - saved_at >= checkpoint_seconds:
                     self._save()
                     saved_at = self.seconds
             self._save()
-        if stop.requested:
+        if any(self._ranks.gather(stop.requested)):
             raise KeyboardInterrupt(f"stopped at {self.steps:,} steps; --resume goes on from there")
 
     def _staggered_start(self) -> TensorDictBase:
@@ -74,37 +81,31 @@ class Training:
         state["steps"] = torch.randint_like(state["steps"], self._env.max_episode_steps)
         return state
 
-    def _measure(self, batch: TensorDictBase) -> dict[str, float]:
-        """Of the exploring policy: reward and falls over the batch, the rest at its last step."""
-        env, robot = self._env, self._env.robot
-        self._visited[env.get_state()["body"]] = True
-        return {
-            "reward": batch["next", "reward"].mean().item(),
-            "velocity_error": velocity_error(robot).norm(dim=1).mean().item(),
-            "yaw_error": yaw_error(robot).abs().mean().item(),
-            "falls": int(batch["next", "terminated"].sum()),
-            "divergences": int(env.divergences.sum()),
-            "bodies_visited": int(self._visited.sum()),
-            **{f"reward/{name}": x.mean().item() for name, x in env.reward_terms.items()},
-        }
-
     def _require_finite_weights(self) -> None:
-        if (
-            not torch.stack([x.detach().sum() for x in self._learner.modules.parameters()])
-            .isfinite()
-            .all()
-        ):
+        modules = self._learner.modules
+        sums = [x.detach().sum() for x in (*modules.parameters(), *modules.buffers())]
+        if not torch.stack(sums).isfinite().all():
             raise FloatingPointError(
                 f"the networks' weights became NaN or infinite after {self.steps:,} steps; "
                 f"{self._folder.path} keeps the last good checkpoint, if there was one"
             )
 
     def _save(self) -> None:
-        state = TensorDict(
-            learner=self._learner.state(),
-            env=self._env.get_state(),
-            visited=self._visited,
-            rng=torch.get_rng_state(),
-        )
+        """The first rank's own state is at the top of the checkpoint, the others' in "ranks"."""
+        own = self._measures.state().update(stream_states(self._env.device))
+        own["env"] = self._env.get_state()
+        state, *others = self._ranks.gather(own.cpu().to_dict())
+        state["ranks"] = {str(rank): x for rank, x in enumerate(others, start=1)}
+        state["learner"] = self._learner.state()
         progress = {"iteration": self.iteration, "seconds": self.seconds}
-        self._folder.save_checkpoint(state, progress, self._learner.policy)
+        self._ranks.ask(
+            lambda: self._folder.save_checkpoint(TensorDict(state), progress, self._learner.policy)
+        )
+
+    def _restore(self, state: TensorDictBase, progress: dict[str, float]) -> None:
+        self._learner.restore(state["learner"])
+        own = state if self._ranks.is_first else state["ranks", str(self._ranks.index)]
+        self._collector.reset(state=own["env"])
+        self._measures.restore(own)
+        restore_streams(own, self._env.device)
+        self.iteration, self.seconds = int(progress["iteration"]), progress["seconds"]

@@ -12,11 +12,13 @@ from torchrl.objectives import ClipPPOLoss
 from torchrl.objectives.value import GAE
 
 from ..policies.networks import MLP, Network
+from ..policies.normaliser import Normaliser
 from .config import PPOConfig
 from .heads import Decoder, Head
 from .learner import Learner, follow, layer_dtype
 from .mirror import Symmetry
 from .optimiser import make_optimisers
+from .ranks import Ranks
 
 
 class OnPolicy(Learner):
@@ -71,11 +73,19 @@ class OnPolicy(Learner):
             device=device,
         )
 
+    def join(self, ranks: Ranks) -> None:
+        """Take the first rank's weights, and from now on share gradients and statistics."""
+        self.ranks = ranks
+        for module in (*self._actor.modules(), *self._critic.modules()):
+            if isinstance(module, Normaliser):
+                module.gather = ranks.stack
+        self._align_ranks()
+
     def update(self, batch: TensorDictBase, iteration: int) -> dict[str, float]:
         config = self.config
         with torch.no_grad():
             samples = self._samples(batch).reshape(-1)
-        self._decay_rates(iteration * batch.numel(), config.rate_halving_steps)
+        self._decay_rates(iteration * batch.numel() * self.ranks.count, config.rate_halving_steps)
         for _ in range(config.epochs):
             for rows in torch.randperm(len(samples), device=batch.device).chunk(config.minibatches):
                 minibatch = {key: x.index_select(0, rows) for key, x in samples.items()}
@@ -85,8 +95,13 @@ class OnPolicy(Learner):
         # Only now, so that the batch was learnt from with the statistics that collected it.
         self._observe(batch[:, -1])
         follow(self._average, self._actor, config.averaging * iteration)
+        self._align_ranks()  # unlike processors round the same update differently
         metrics = {key: losses[key].item() for key in ("loss_critic", "clip_fraction", "kl_approx")}
         return metrics | self._head.metrics()
+
+    def _align_ranks(self) -> None:
+        tensors = (*self.modules.parameters(), *self.modules.buffers())
+        self.ranks.copy_first([x for x in tensors if x.is_floating_point()])
 
     def _observe(self, steps: TensorDictBase) -> None:
         """Update the normalisers."""

@@ -8,7 +8,7 @@ from typing import Any
 
 from ..body import BodySpec
 from ..runs.folder import RunFolder
-from .config import TrainConfig, differences
+from .config import TrainConfig, differences, listed
 
 # A run stores every setting, so a changed default does not reach it. A setting that is added later
 # goes here by its dotted name, with the value that trains as earlier releases did.
@@ -46,6 +46,7 @@ def check_resumable(
     config: TrainConfig | None,
     bodies: Sequence[BodySpec] | None,
     env_options: Mapping[str, Any],
+    ranks: int,
 ) -> TrainConfig:
     stored = stored_config(folder.path)
     folder.require_checkpoint_if_trained()
@@ -55,11 +56,12 @@ def check_resumable(
         conflicts["env_options"] = described(env_options), folder.load_env_options()
     if bodies is not None and list(bodies) != folder.load_bodies():
         conflicts["bodies"] = "another pool", "its own"
+    if ranks != folder.load_ranks():
+        conflicts["the number of ranks"] = ranks, folder.load_ranks()
     if conflicts:
-        listed = "; ".join(
-            f"{k} is {new!r}, the run has {old!r}" for k, (new, old) in conflicts.items()
+        raise ValueError(
+            f"cannot resume {folder.path} with other settings: {listed(conflicts, 'the run')}"
         )
-        raise ValueError(f"cannot resume {folder.path} with other settings: {listed}")
     return config or stored
 
 

@@ -11,15 +11,17 @@ import torch
 
 from .. import checks
 from ..body import BodySpec, held_out_bodies
-from ..envs.pool import as_pool
 from ..evaluation.scores import Scores, score, stand_still
 from ..policies.policy import Policy
 from ..runs.folder import RunFolder
 from .config import TrainConfig
 from .loop import Training
+from .plan import make_plan
 from .progress import LoggerName, external_logger, progress_bar, require_logger
-from .resuming import check_resumable, described
-from .setup import make_env, make_learner, starting_policy, training_bodies
+from .ranks import ALONE, Ranks
+from .resuming import described
+from .setup import make_env, make_learner
+from .streams import seeded
 
 _SPECIALIST_REPEATS = 16
 
@@ -28,7 +30,7 @@ _SPECIALIST_REPEATS = 16
 class TrainResult:
     policy: Policy
     steps: int
-    scores: Mapping[str, Scores]  # "policy" and "standing still"; empty if none was asked for
+    scores: Mapping[str, Scores]  # "policy" and "standing still"; empty if there is none
 
 
 def train(
@@ -41,6 +43,7 @@ def train(
     logger: LoggerName | None = None,
     checkpoint_seconds: float = 20.0,
     show_progress: bool = True,
+    ranks: Ranks = ALONE,
 ) -> TrainResult:
     """Train a policy into the folder `out`, which must be new unless `resume` is set.
 
@@ -50,42 +53,42 @@ def train(
         env_options: `ModBotEnv` keywords such as `rewards`, on top of the preset's. They may hold
             code, so the run only describes them: pass them again to resume.
         logger: where to log beside `metrics.csv`.
+        ranks: from `launched_ranks`, to share the work. All get the policy. The first alone reads
+            and writes files, and gets the scores.
     """
     folder, env_options = RunFolder(out), dict(env_options or {})
-    require_logger(logger)
-    checks.number("checkpoint_seconds", checkpoint_seconds, 0)
-    if resume:
-        config = check_resumable(folder, config, bodies, env_options)
-        bodies, start = folder.load_bodies(), folder.load_start()
-    else:
-        folder.require_vacant()
-        config = config or TrainConfig()
-        bodies = training_bodies(config) if bodies is None else as_pool(bodies)
-        start = starting_policy(config)
+    ranks.ask(lambda: require_logger(logger))
+    interval = ranks.ask(lambda: checks.number("checkpoint_seconds", checkpoint_seconds, 0))
+    config, pool, start = make_plan(folder, config, bodies, env_options, resume, ranks)
 
     with contextlib.ExitStack() as stack:
-        stack.enter_context(torch.random.fork_rng(devices=[]))
-        torch.manual_seed(config.seed)
+        stack.enter_context(seeded(torch.device("cpu"), ranks.seed(config.seed)))
         # Everything that can refuse the settings comes before the folder is touched.
-        env = stack.enter_context(contextlib.closing(make_env(config, bodies, env_options)))
-        learner = make_learner(config, env, start)
-        stack.enter_context(folder.locked())
+        env = stack.enter_context(contextlib.closing(make_env(config, pool, env_options, ranks)))
+        if env.device.type != "cpu":
+            stack.enter_context(seeded(env.device, ranks.seed(config.seed)))
+        if env.device.type == "cuda":
+            stack.enter_context(torch.cuda.device(env.device))
+        learner = make_learner(config, env, start, ranks)
+        ranks.ask(lambda: stack.enter_context(folder.locked()))
         if not resume:
-            folder.create(bodies, start)
-        training = Training(folder, env, learner)
+            ranks.ask(lambda: folder.create(pool, start))
+        training = Training(folder, env, learner, len(pool))
         iterations = max(1, config.steps // training.batch_steps)
         if iterations < training.iteration:
             raise ValueError(f"steps must be at least the {training.steps:,} that are already done")
-        folder.save_settings(dataclasses.asdict(config), described(env_options))
+        settings = dataclasses.asdict(config), described(env_options), ranks.count
+        ranks.ask(lambda: folder.save_settings(*settings))
 
-        total = iterations * training.batch_steps
-        with (
-            progress_bar(total, training.steps, show_progress) as bar,
-            external_logger(logger, folder.path) as log,
-        ):
-            training.run(iterations, checkpoint_seconds, [bar, log])
+        total, reports = iterations * training.batch_steps, []
+        with contextlib.ExitStack() as displays:
+            if ranks.is_first:
+                bar = displays.enter_context(progress_bar(total, training.steps, show_progress))
+                log = displays.enter_context(external_logger(logger, folder.path))
+                reports = [folder.metrics.append, bar, log]
+            training.run(iterations, interval, reports)
         policy = learner.policy.cpu().eval().requires_grad_(False)
-        scores = _held_out_scores(policy, config, bodies, env_options)
+        scores = _held_out_scores(policy, config, pool, env_options) if ranks.is_first else {}
         if scores:
             folder.save_score({"steps": total, **{k: x.summary() for k, x in scores.items()}})
     return TrainResult(policy, total, scores)

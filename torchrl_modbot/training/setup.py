@@ -12,7 +12,9 @@ from ..runs.policy_file import load_policy
 from .config import TrainConfig
 from .learner import Learner
 from .mappo import LegMAPPO
+from .on_policy import OnPolicy
 from .ppo import PPO
+from .ranks import ALONE, Ranks
 from .sac import SAC
 
 _LEARNERS = {"ppo": PPO, "sac": SAC, "mappo": LegMAPPO}
@@ -24,10 +26,34 @@ def training_bodies(config: TrainConfig) -> Sequence[BodySpec]:
     return sample_bodies(config.pool, config.seed)
 
 
+def require_shareable(config: TrainConfig, ranks: Ranks) -> None:
+    """Refuse settings that cannot be split evenly among the ranks."""
+    if ranks.count == 1:
+        return
+    if config.algo == "sac":
+        raise ValueError(f"sac trains in one process, not {ranks.count}; ppo and mappo can share")
+    settings = getattr(config, config.algo)
+    if settings.num_envs % ranks.count:
+        raise ValueError(
+            f"{config.algo}.num_envs counts the envs of all ranks, so it must be a multiple of "
+            f"{ranks.count}, got {settings.num_envs}"
+        )
+    try:
+        dataclasses.replace(settings, num_envs=settings.num_envs // ranks.count)
+    except ValueError as error:
+        raise ValueError(f"for each of {ranks.count} ranks, {error}") from None
+
+
 def make_env(
-    config: TrainConfig, bodies: Sequence[BodySpec], changes: Mapping[str, Any]
+    config: TrainConfig,
+    bodies: Sequence[BodySpec],
+    changes: Mapping[str, Any],
+    ranks: Ranks = ALONE,
 ) -> ModBotEnv:
-    """The preset's env with the user's `changes`, whose observation groups replace its own."""
+    """The preset's env with the user's `changes`, whose observation groups replace its own.
+
+    It has this rank's share of the envs and of the bodies.
+    """
     preset = preset_options(config.preset)
     groups = {**preset["observations"], **changes.get("observations", {})}
     if config.blind:
@@ -37,15 +63,17 @@ def make_env(
         )
     return ModBotEnv(
         **{**preset, **changes, "observations": groups},
-        bodies=bodies,
-        num_envs=getattr(config, config.algo).num_envs,
+        bodies=bodies[ranks.index % len(bodies) :: ranks.count],
+        num_envs=getattr(config, config.algo).num_envs // ranks.count,
         backend=config.backend,
-        device=config.device,
+        device=ranks.device(config.device),
         seed=config.seed,
     )
 
 
-def make_learner(config: TrainConfig, env: ModBotEnv, start: Policy | None) -> Learner:
+def make_learner(
+    config: TrainConfig, env: ModBotEnv, start: Policy | None, ranks: Ranks = ALONE
+) -> Learner:
     """`start` is a policy to go on from; None starts afresh."""
     layout = env.observations.layout()
     if start is not None and start.layout.to_json() != layout.to_json():
@@ -63,7 +91,10 @@ def make_learner(config: TrainConfig, env: ModBotEnv, start: Policy | None) -> L
             f"{config.algo} cannot go on from the policy to start from; "
             "use the algo that it was trained with"
         )
-    return _LEARNERS[config.algo](env, policy, getattr(config, config.algo))
+    learner = _LEARNERS[config.algo](env, policy, getattr(config, config.algo))
+    if isinstance(learner, OnPolicy):
+        learner.join(ranks)
+    return learner
 
 
 def starting_policy(config: TrainConfig) -> Policy | None:

@@ -1,11 +1,16 @@
 """Trains and scores every trial, one to a core, and picks up where an interruption left off."""
 
+import contextlib
 import dataclasses
 import multiprocessing
+import os
 import signal
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
+from itertools import chain
+from operator import itemgetter
 from pathlib import Path
 
 import torch
@@ -15,10 +20,13 @@ from ...body import held_out_bodies, out_of_range_bodies
 from ...evaluation.scores import Controller, score, stand_still
 from ...runs.folder import RunFolder, claim
 from ...runs.storage import load_json, save_json
-from ...training.config import TrainConfig, differences
+from ...training.config import TrainConfig, differences, listed
+from ...training.ranks import ALONE, Ranks
 from ...training.run import train
 from .analysis import Results, Row
 from .config import ScalingConfig, Trial
+
+_SETTINGS = "study.json"
 
 
 def scaling_study(
@@ -27,40 +35,54 @@ def scaling_study(
     *,
     workers: int | None = None,
     on_trial: Callable[[Row], None] = lambda row: None,
+    ranks: Ranks = ALONE,
 ) -> Results:
     """Run the study in the folder `out`, or finish the one that is there.
 
     `workers` processes of one thread each train at once; by default, one for each core. They are
-    spawned, so a script needs the `if __name__ == "__main__":` guard.
+    spawned, so a script needs the `if __name__ == "__main__":` guard. With `ranks`, each trains its
+    share of the runs in `out` on its own machine, and the first writes the table and the plot.
     """
-    out, config = Path(out), config or ScalingConfig()
+    out, settings = Path(out), config or ScalingConfig()
     cores = torch.get_num_threads()
     workers = cores if workers is None else checks.integer("workers", workers, 1, 4 * cores)
-    settings = out / "study.json"
-    with claim(out, settings):
-        if not settings.exists():
-            save_json(settings, dataclasses.asdict(config))
-        elif conflicts := differences(config, ScalingConfig(**load_json(settings))):
-            listed = "; ".join(
-                f"{key} is {new}, it has {old}" for key, (new, old) in conflicts.items()
-            )
-            raise ValueError(f"{out} holds a study with other settings: {listed}")
+    ranks.require_alike(settings)
+    for rank in range(ranks.count):  # in turn, since some may have one folder
+        ranks.ask(lambda: _begin(out, settings), rank)
 
-        rows = _run_all(out, config, workers, on_trial)
-        rows.sort(key=lambda row: (row["steps"], row["pool"], row["seed"]))
-        results = Results(rows, standing=_errors(stand_still, config))
-        results.write_csv(out / "scaling.csv")
-        results.plot(out / "scaling.png")
+    with contextlib.ExitStack() as stack:
+        ranks.ask(lambda: stack.enter_context(claim(out, out / _SETTINGS)))
+        trials = settings.trials()[ranks.index :: ranks.count]
+        shares = ranks.gather(_run_all(out, settings, trials, workers, on_trial))
+        rows = sorted(chain(*shares), key=itemgetter("steps", "pool", "seed"))
+        results = Results(rows, standing=ranks.ask(lambda: _errors(stand_still, settings)))
+        if ranks.is_first:
+            results.write_csv(out / "scaling.csv")
+            results.plot(out / "scaling.png")
     return results
 
 
+def _begin(out: Path, config: ScalingConfig) -> None:
+    """Store the settings, or refuse a folder that has others."""
+    file = out / _SETTINGS
+    with claim(out, file):
+        if not file.exists():
+            save_json(file, dataclasses.asdict(config))
+        elif conflicts := differences(config, ScalingConfig(**load_json(file))):
+            raise ValueError(f"{out} holds a study with other settings: {listed(conflicts, 'it')}")
+
+
 def _run_all(
-    out: Path, config: ScalingConfig, workers: int, on_trial: Callable[[Row], None]
+    out: Path,
+    config: ScalingConfig,
+    trials: Sequence[Trial],
+    workers: int,
+    on_trial: Callable[[Row], None],
 ) -> list[Row]:
     others, spawn = set(multiprocessing.active_children()), multiprocessing.get_context("spawn")
     with ProcessPoolExecutor(workers, spawn, _start_worker) as pool:
         try:
-            jobs = [pool.submit(_run, out, config, trial) for trial in config.trials()]
+            jobs = [pool.submit(_run, out, config, trial) for trial in trials]
             for job in as_completed(jobs):
                 on_trial(job.result())
             return [job.result() for job in jobs]
@@ -77,6 +99,15 @@ def _run_all(
 def _start_worker() -> None:
     torch.set_num_threads(1)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+
+
+def _end_with_parent() -> None:
+    """The worker of a killed study would otherwise hold its run's lock, then wait for ever."""
+    parent = multiprocessing.parent_process()
+    assert parent is not None
+    parent.join()
+    os._exit(1)
 
 
 def _run(out: Path, config: ScalingConfig, trial: Trial) -> Row:

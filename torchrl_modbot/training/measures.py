@@ -1,0 +1,51 @@
+"""What the log says about the envs, and how the ranks' rows become one."""
+
+from collections.abc import Mapping
+
+import torch
+from tensordict import TensorDict, TensorDictBase
+
+from ..envs.modbot import ModBotEnv
+from ..task.rewards import velocity_error, yaw_error
+from .ranks import Ranks
+
+
+class Measures:
+    """Of the exploring policy: reward and falls over the batch, the rest at its last step."""
+
+    def __init__(self, env: ModBotEnv) -> None:
+        self._env = env
+        self._visited = torch.zeros(len(env.bodies), dtype=torch.bool, device=env.device)
+        self._earlier_divergences = 0  # before the run was resumed
+
+    def __call__(self, batch: TensorDictBase) -> dict[str, float]:
+        env, robot = self._env, self._env.robot
+        self._visited[env.get_state()["body"]] = True
+        return {
+            "reward": batch["next", "reward"].mean().item(),
+            "velocity_error": velocity_error(robot).norm(dim=1).mean().item(),
+            "yaw_error": yaw_error(robot).abs().mean().item(),
+            "falls": int(batch["next", "terminated"].sum()),
+            "divergences": self._divergences(),
+            "bodies_visited": int(self._visited.sum()),
+            **{f"reward/{name}": x.mean().item() for name, x in env.reward_terms.items()},
+        }
+
+    def state(self) -> TensorDict:
+        return TensorDict(visited=self._visited, divergences=torch.tensor(self._divergences()))
+
+    def restore(self, state: TensorDictBase) -> None:
+        self._visited.copy_(state["visited"])
+        self._earlier_divergences = int(state.get("divergences", 0))
+
+    def _divergences(self) -> int:
+        return self._earlier_divergences + int(self._env.divergences.sum())
+
+
+def combined(row: Mapping[str, float], ranks: Ranks) -> dict[str, float]:
+    """The sum over the ranks of each integer, and the mean of the rest."""
+    totals = ranks.stack(torch.tensor(list(row.values()), dtype=torch.float64)).sum(0).tolist()
+    return {
+        name: int(total) if isinstance(own, int) else total / ranks.count
+        for (name, own), total in zip(row.items(), totals, strict=True)
+    }
