@@ -1,11 +1,14 @@
 import itertools
 import math
+import re
+import tomllib
 import xml.etree.ElementTree as ET
 
 import mujoco
 import numpy as np
 import pytest
-from hypothesis import given
+import tomli_w
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from strategies import bodies
 
@@ -95,6 +98,7 @@ def test_files_as_people_save_them_give_the_same_body(tmp_path, variant):
         ("[legs]\nport_angle_deg = 4", r"\[\[legs\]\]"),
         (FILE.encode("utf-16"), "UTF-8"),
         pytest.param("#" * 2**21, "at most 1,048,576 bytes", id="huge"),
+        pytest.param("legs = " + "[" * 5000, "nested too deeply", id="nested"),
     ],
 )
 def test_a_bad_file_is_refused_by_name(tmp_path, contents, message):
@@ -115,6 +119,29 @@ def test_a_damaged_file_loads_or_gives_a_clean_error(tmp_path_factory, data):
     except ValueError as error:
         outcome = str(error)
     assert "body.toml: " in outcome if isinstance(outcome, str) else 3 <= len(outcome.legs) <= 6
+
+
+KEYS = st.sampled_from(["legs", "name", "plate_mass", *vars(LegSpec(0))])
+VALUES = st.recursive(
+    st.one_of(st.booleans(), st.integers(), st.floats(), st.text(max_size=3), st.dates()),
+    lambda inner: st.lists(inner, max_size=4) | st.dictionaries(KEYS, inner, max_size=3),
+    max_leaves=4,
+)
+
+
+@settings(max_examples=200)
+@given(st.integers(-1, 2), KEYS, VALUES)
+def test_any_value_under_any_key_gives_a_model_or_a_clean_error(tmp_path_factory, leg, key, value):
+    table = tomllib.loads(FILE)
+    (table if leg < 0 else table["legs"][leg])[key] = value
+    try:
+        outcome = load(tmp_path_factory.getbasetemp(), tomli_w.dumps(table)).to_mjcf()
+    except ValueError as error:
+        outcome = error
+    if isinstance(outcome, ValueError):
+        assert re.fullmatch(f".*body.toml: .*({key}|leg).*", str(outcome))
+    else:
+        assert mujoco.MjModel.from_xml_string(outcome).nu == 9
 
 
 @given(bodies())

@@ -124,6 +124,8 @@ class BodySpec:
             raise ValueError(f"{path}: save the file as UTF-8 ({error})") from None
         except ValueError as error:
             raise ValueError(f"{path}: {error}") from None
+        except RecursionError:
+            raise ValueError(f"{path}: its brackets are nested too deeply") from None
 
     def save(self, path: str | Path) -> None:
         """Write a TOML body file that `load` reads back exactly."""
