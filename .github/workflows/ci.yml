@@ -14,14 +14,18 @@ env:
 
 jobs:
   checks:
-    name: Lint, types and tests
+    name: Lint, types, tests, docs and the wheel, on Python ${{ matrix.python }}
     runs-on: ubuntu-latest
     timeout-minutes: 45
+    strategy:
+      fail-fast: false
+      matrix:
+        python: ["3.11", "3.13"]
     steps:
       - uses: actions/checkout@v5
       - uses: actions/setup-python@v6
         with:
-          python-version: "3.11"
+          python-version: ${{ matrix.python }}
       - run: .ci/run
 
   slow:
