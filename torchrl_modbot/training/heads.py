@@ -35,7 +35,7 @@ class Decoder(nn.Module):
 class Head(nn.Module, ABC):
     """Maps features to the arguments of a `distribution`, which are named by `outputs`."""
 
-    distribution: type[Distribution]
+    distribution: Callable[..., Distribution]
     outputs: tuple[str, ...]
 
     def __init__(self, network: Network) -> None:
@@ -52,6 +52,14 @@ class Head(nn.Module, ABC):
             default_interaction_type=InteractionType.RANDOM,
         )
 
+    def sample(self, features: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+        """What `actor` writes, without its bookkeeping, which costs more than a small network."""
+        outputs = self(features)
+        arguments = outputs if len(self.outputs) > 1 else [outputs]
+        distribution = self.distribution(*arguments, mask)
+        action = distribution.sample()
+        return action, distribution.log_prob(action)
+
     @abstractmethod
     def metrics(self) -> dict[str, float]:
         """What the head adds to the log."""
@@ -60,7 +68,7 @@ class Head(nn.Module, ABC):
 class Gaussian(Head):
     """The mean action, and `size` learnt standard deviations, which repeat along it."""
 
-    distribution: type[Distribution] = MaskedNormal
+    distribution: Callable[..., Distribution] = MaskedNormal
     outputs = ("loc", "log_scale")
 
     def __init__(self, network: Network, size: int, initial_std: float) -> None:

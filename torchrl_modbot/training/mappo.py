@@ -3,7 +3,7 @@
 import copy
 
 from tensordict import TensorDictBase
-from tensordict.nn import TensorDictModule, TensorDictSequential
+from tensordict.nn import TensorDictModule
 from torch import Tensor
 from torchrl.data import Categorical
 from torchrl.envs import EnvBase
@@ -35,13 +35,16 @@ class MAPPO(OnPolicy):
         discrete = isinstance(spec, Categorical)
         head = Logits(actor) if discrete else Gaussian(actor, spec.shape[-1], config.initial_std)
         super().__init__(env, config, head, controller, "present", ["state"])
-        self.explorer = TensorDictSequential(
-            TensorDictModule(self._actor_features, [_OBSERVATION], ["features"]),
-            TensorDictModule(lambda mask: mask[..., None].float(), [_MASK], ["present"]),
-            self._stochastic,
-            TensorDictModule(lambda action: action, ["action"], [_ACTION]),
-            selected_out_keys=["features", "present", "action", "action_log_prob", _ACTION],
+        self.explorer = TensorDictModule(
+            self._explore,
+            [_OBSERVATION, _MASK],
+            ["features", "present", "action", "action_log_prob", _ACTION],
         )
+
+    def _explore(self, observation: Tensor, mask: Tensor) -> tuple[Tensor, ...]:
+        features, present = self._actor_features(observation), mask[..., None].float()
+        action, log_prob = self._head.sample(features, present)
+        return features, present, action, log_prob, action
 
     def _samples(self, batch: TensorDictBase) -> TensorDictBase:
         samples = super()._samples(batch)

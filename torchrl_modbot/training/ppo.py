@@ -3,7 +3,7 @@
 import copy
 
 from tensordict import TensorDictBase
-from tensordict.nn import TensorDictModule, TensorDictSequential
+from tensordict.nn import TensorDictModule
 from torch import Tensor
 
 from ..body.hardware import JOINT_NAMES
@@ -24,12 +24,14 @@ class PPO(OnPolicy):
         head = Gaussian(actor, len(JOINT_NAMES), config.initial_std)
         super().__init__(env, config, head, policy.network, "joint_mask", STATE_GROUPS)
         self.policy = policy
-        self.explorer = TensorDictSequential(
-            TensorDictModule(self._actor_features, ["observation"], ["features"]),
-            self._stochastic,
-            selected_out_keys=["features", "action", "action_log_prob"],
+        self.explorer = TensorDictModule(
+            self._explore, ["observation", "joint_mask"], ["features", "action", "action_log_prob"]
         )
         self._symmetries = start_symmetries(env, policy, actor, self._critic, config.mirror)
+
+    def _explore(self, observation: Tensor, joint_mask: Tensor) -> tuple[Tensor, ...]:
+        features = self._actor_features(observation)
+        return features, *self._head.sample(features, joint_mask)
 
     def _actor_inputs(self, steps: TensorDictBase) -> Tensor:
         return steps["observation"]
