@@ -39,6 +39,8 @@ def progress_bar(total_steps: int, done_steps: int, show: bool) -> Iterator[Repo
         def report(row: Mapping[str, float]) -> None:
             nonlocal lines
             status, due = _STATUS.format(**row), int(_LINES_PER_RUN * row["steps"] / total_steps)
+            if row["divergences"]:
+                status += f", {row['divergences']:,} episodes diverged"
             bar.update(task, completed=row["steps"], description=status)
             if not console.is_terminal and due > lines:
                 console.print(status)

@@ -107,11 +107,28 @@ def launched_ranks(patience: timedelta = timedelta(minutes=10)) -> Iterator[Rank
         yield ALONE
         return
     has_nccl = torch.cuda.is_available() and dist.is_nccl_available()
-    _exchange(dist.init_process_group, "cpu:gloo,cuda:nccl" if has_nccl else "gloo", None, patience)
+    backend = "cpu:gloo,cuda:nccl" if has_nccl else "gloo"
+    with _polite_threads():
+        _exchange(dist.init_process_group, backend, None, patience)
     try:
         yield Ranks(dist.get_rank(), dist.get_world_size(), dist.get_node_local_rank(0))
     finally:
         dist.destroy_process_group()
+
+
+@contextlib.contextmanager
+def _polite_threads() -> Iterator[None]:
+    """Threads that start inside do not take a core from another when they wake.
+
+    With a rank on every core, gloo's network thread would displace the thread whose lock it needs,
+    then spin until the scheduler's next tick: milliseconds for a message of 0.2 ms.
+    """
+    with contextlib.ExitStack() as stack:
+        with contextlib.suppress(AttributeError, OSError):  # only Linux has it, and may forbid it
+            before = os.sched_getscheduler(0), os.sched_getparam(0)
+            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+            stack.callback(os.sched_setscheduler, 0, *before)
+        yield
 
 
 def _exchange(collective: Callable[..., Any], *arguments: Any) -> None:
