@@ -152,13 +152,25 @@ class ModBotEnv(MujocoEnv):
         if self.from_pixels:
             return super().maybe_reset(tensordict)
         done = tensordict.get("done", None)
-        if done is not None and len(env_ids := done.nonzero()[:, 0]):
-            self._restart(env_ids)
-            # Copies: the step's own output shares these tensors and must keep its end.
-            merged = {key: tensordict.get(key).clone() for key in self._output_keys}
-            self._stages.first_outputs.update(merged, env_ids, self._episodes, self._morphology)
-            for key, value in merged.items():
-                tensordict.set(key, value)
+        if done is None:
+            return tensordict
+        if not torch.compiler.is_compiling():
+            return self._reset_done(tensordict, done)
+        if self._robots.keep_models:
+            return self._reset_rows(tensordict, done[:, 0])
+        return torch.compiler.disable(self._reset_done)(tensordict, done)  # MuJoCo makes models
+
+    def _reset_done(self, tensordict: TensorDictBase, done: Tensor) -> TensorDictBase:
+        env_ids = done.nonzero()[:, 0]
+        return self._reset_rows(tensordict, env_ids) if len(env_ids) else tensordict
+
+    def _reset_rows(self, tensordict: TensorDictBase, rows: Tensor) -> TensorDictBase:
+        self._restart(rows)
+        # Copies: the step's own output shares these tensors and must keep its end.
+        merged = {key: tensordict.get(key).clone() for key in self._output_keys}
+        self._stages.first_outputs.update(merged, rows, self._episodes, self._morphology)
+        for key, value in merged.items():
+            tensordict.set(key, value)
         return tensordict
 
     def _step(self, tensordict: TensorDictBase) -> TensorDictBase:

@@ -35,6 +35,9 @@ class Robots:
             None if randomisation is None else Randomiser(randomisation, dtype, device)
         )
         self.pool = BodyPool(bodies, simulation.backend, dtype)
+        self._walks_pool = len(bodies) > count
+        self.keep_models = not self._walks_pool and randomisation is None
+        """Whether resets leave the backend's models as they are."""
         episodes["body"] = self.pool.deal(count)
         episodes["command"] = torch.zeros(count, 3, dtype=dtype, device=device)
         episodes["last_action"] = torch.zeros(count, NUM_JOINTS, dtype=dtype, device=device)
@@ -74,7 +77,7 @@ class Robots:
 
     def deal(self, env_ids: Tensor, body: Tensor | None = None) -> bool:
         """Move `env_ids` on to `body` (n,), or to their next; return whether to `install`."""
-        if body is None and len(self.pool.bodies) > self._simulation.num_envs:
+        if body is None and self._walks_pool:
             body = self.pool.deal(len(env_ids))
         if body is None or torch.equal(body, self._episodes["body"].index_select(0, env_ids)):
             return self._randomiser is not None

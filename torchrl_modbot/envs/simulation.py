@@ -11,6 +11,7 @@ from torch import Tensor
 
 from ..physics.backend import Backend, PhysicsState
 from ..physics.mujoco_c import MujocoBackend
+from ..physics.torch_op import physics_step, register
 from .episodes import Episodes
 
 
@@ -18,7 +19,7 @@ class Simulation:
     """Also serves as the `_backend` from which TorchRL makes an env's specs."""
 
     def __init__(self, backend: Backend[Any]) -> None:
-        self.backend = backend
+        self.backend, self._handle = backend, register(backend)
         self.mj_model = model = backend.template
         self.nq, self.nv, self.nu = model.nq, model.nv, model.nu
         self.timestep = model.opt.timestep
@@ -46,8 +47,12 @@ class Simulation:
     def step(self, ctrl: Tensor, substeps: int, active: Tensor | None = None) -> Tensor:
         """Advance the active envs; return which diverged (N,), and so kept their state."""
         episodes = self.episodes
-        state = PhysicsState(*(episodes[name] for name in PhysicsState._fields))
-        state, diverged = self.backend.step(state, ctrl.to(self.backend.dtype), substeps, active)
+        state: Any = [episodes[name] for name in PhysicsState._fields]
+        ctrl = ctrl.to(self.backend.dtype)
+        if torch.compiler.is_compiling():  # the operator's dispatch would double a small step
+            *state, diverged = physics_step(self._handle, state, ctrl, substeps, active)
+        else:
+            state, diverged = self.backend.step(PhysicsState(*state), ctrl, substeps, active)
         episodes.update(zip(PhysicsState._fields, state, strict=True))
         episodes["steps"] = episodes["steps"] + (1 if active is None else active)
         return diverged

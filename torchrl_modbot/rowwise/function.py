@@ -37,12 +37,19 @@ class Rowwise:
         return self._func(*args) if kernel is None else kernel.run(args)
 
     def update(self, targets: Any, rows: Tensor, *args: Any) -> None:
-        """Apply the function to `rows` (n,) alone, and write them into `targets`, in place."""
-        if (kernel := self._kernel(args)) is not None:
+        """Write the results for `rows` into `targets`, in place.
+
+        With indices (n,), only those rows are computed. With a mask (N,), no shape depends on data.
+        """
+        if rows.dtype == torch.bool:
+            for path, new in _leaves(self(*args)).items():
+                old = _follow(targets, path)
+                old.copy_(torch.where(rows.view(-1, *[1] * (new.ndim - 1)), new, old))
+        elif (kernel := self._kernel(args)) is not None:
             kernel.update(targets, rows, args)
-            return
-        results = self._func(*_map(lambda _, x: x.index_select(0, rows), args))
-        _map(lambda path, x: _follow(targets, path).index_copy_(0, rows, x), results)
+        else:
+            results = self._func(*_map(lambda _, x: x.index_select(0, rows), args))
+            _map(lambda path, x: _follow(targets, path).index_copy_(0, rows, x), results)
 
     @property
     def is_native(self) -> bool:

@@ -6,8 +6,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
+_tensor = functools.lru_cache(1024)(torch.tensor)
 
-@functools.lru_cache(1024)
+
 def constant(values: float | tuple[Any, ...], dtype: torch.dtype, device: torch.device) -> Tensor:
     """A tensor that all callers share, so none may write to it."""
-    return torch.tensor(values, dtype=dtype, device=device)
+    make = torch.tensor if torch.compiler.is_compiling() else _tensor
+    return make(values, dtype=dtype, device=device)

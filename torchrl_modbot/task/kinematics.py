@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor
+from torch.distributions.utils import lazy_property  # `cached_property` stops `torch.compile`
 
 from ..body.hardware import CONTACT_RADIUS, NUM_SLOTS
 from .frames import cross, rotate
@@ -34,13 +34,13 @@ class Legs:
         self._shin = pitch.sin().mul_(shin).neg_(), pitch.cos().mul_(shin).neg_()
         self._leg = self._thigh[0] + self._shin[0], self._thigh[1] + self._shin[1]
 
-    @cached_property
+    @lazy_property
     def foot_position_w(self) -> Tensor:
         """(N, 6, 3), m."""
         position = rotate(self._rotation, self._foot_b) + self._qpos[:, :3].T.unsqueeze(1)
         return (position * self._present).permute(2, 1, 0)
 
-    @cached_property
+    @lazy_property
     def foot_velocity_w(self) -> Tensor:
         """(N, 6, 3), m/s."""
         (cos, sin), (shin_out, shin_up) = self._outward, self._shin
@@ -53,22 +53,22 @@ class Legs:
         velocity = rotate(self._rotation, own.add_(cross(angular_b, self._foot_b))).add_(linear_w)
         return velocity.mul_(self._present).permute(2, 1, 0)
 
-    @cached_property
+    @lazy_property
     def foot_height(self) -> Tensor:
         """(N, 6), of the foot's lowest point above the floor, m."""
         return self._clearance(self._foot_b)
 
-    @cached_property
+    @lazy_property
     def foot_contact(self) -> Tensor:
         """(N, 6) bool: the foot reaches into the floor, which is when MuJoCo lists a contact."""
         return self.foot_height < 0
 
-    @cached_property
+    @lazy_property
     def knee_contact(self) -> Tensor:
         """(N, 6) bool."""
         return self._clearance(self._point_b(*self._thigh)) < 0
 
-    @cached_property
+    @lazy_property
     def _foot_b(self) -> Tensor:
         return self._point_b(*self._leg)
 

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from ..rowwise import is_tracing
+from .constants import constant
 
 Keys = NDArray[np.int64]
 
@@ -39,9 +40,10 @@ class Random:
             draw = _draw_by_column if count < _NARROW else _draw_by_env
             values, self.keys = map(torch.from_numpy, draw(self.keys.numpy(), count))
             return values
-        columns = torch.arange(count, device=self.keys.device)
-        values = _uniform(self.keys[:, None], columns).float()
-        self.keys = _hash(self.keys, -1)
+        # Wrapped here: Inductor would multiply constants exactly, and then find them too large.
+        salts = tuple((_salt(column) + 2**63) % 2**64 - 2**63 for column in range(count))
+        values = _uniform(self.keys[:, None], constant(salts, torch.long, self.keys.device)).float()
+        self.keys = _hash(self.keys, _GAMMA)
         return values
 
     def normal(self, count: int) -> Tensor:
@@ -54,17 +56,23 @@ class Random:
 
 
 @register_jitable
-def _hash(key: Any, column: Any) -> Any:
+def _salt(column: int) -> int:
+    """A column's own multiple of _GAMMA. The next key takes _GAMMA itself."""
+    return (column + 2) * _GAMMA
+
+
+@register_jitable
+def _hash(key: Any, salt: Any) -> Any:
     """SplitMix64's finaliser, on int64 scalars or tensors. The masks make the shifts logical."""
-    x = key ^ ((column + 2) * _GAMMA)
+    x = key ^ salt
     x = (x ^ ((x >> 30) & (2**34 - 1))) * _FIRST
     x = (x ^ ((x >> 27) & (2**37 - 1))) * _SECOND
     return x ^ ((x >> 31) & (2**33 - 1))
 
 
 @register_jitable
-def _uniform(key: Any, column: Any) -> Any:
-    return ((_hash(key, column) & (2**23 - 1)) + 0.5) * 2.0**-23
+def _uniform(key: Any, salt: Any) -> Any:
+    return ((_hash(key, salt) & (2**23 - 1)) + 0.5) * 2.0**-23
 
 
 # The torch path's numbers and next keys in one pass, where torch takes fifteen.
@@ -75,7 +83,7 @@ def _draw_by_env(keys: Keys, count: int) -> tuple[NDArray[np.float32], Keys]:
     values = np.empty((len(keys), count), np.float32)
     for env, key in enumerate(keys):
         for column in range(count):
-            values[env, column] = _uniform(key, column)
+            values[env, column] = _uniform(key, _salt(column))
     return values, _hash_all(keys)
 
 
@@ -84,7 +92,7 @@ def _draw_by_column(keys: Keys, count: int) -> tuple[NDArray[np.float32], Keys]:
     values = np.empty((count, len(keys)), np.float32)
     for column in range(count):
         for env in range(len(keys)):
-            values[column, env] = _uniform(keys[env], column)
+            values[column, env] = _uniform(keys[env], _salt(column))
     return values.T, _hash_all(keys)
 
 
@@ -92,5 +100,5 @@ def _draw_by_column(keys: Keys, count: int) -> tuple[NDArray[np.float32], Keys]:
 def _hash_all(keys: Keys) -> Keys:
     next_keys = np.empty_like(keys)
     for env in range(len(keys)):
-        next_keys[env] = _hash(keys[env], -1)
+        next_keys[env] = _hash(keys[env], _GAMMA)
     return next_keys

@@ -2,10 +2,10 @@
 
 import math
 from dataclasses import dataclass, field
-from functools import cached_property
 
 import torch
 from torch import Tensor
+from torch.distributions.utils import lazy_property  # `cached_property` stops `torch.compile`
 
 from .deviations import Deviations
 from .frames import rotation_matrix
@@ -34,12 +34,12 @@ class RobotState:
     deviations: Deviations | None = None  # None without randomisation
     memory: Memory = field(default_factory=dict, repr=False)  # the env's own; not for terms
 
-    @cached_property
+    @lazy_property
     def height(self) -> Tensor:
         """(N,), of the torso's origin above the floor, m."""
         return self.qpos[:, 2]
 
-    @cached_property
+    @lazy_property
     def joint_offset(self) -> Tensor:
         """(N, 18), joint position minus STAND, rad."""
         return self.qpos[:, 7:] - self.body.stand
@@ -49,27 +49,27 @@ class RobotState:
         """(N, 18), rad/s."""
         return self.qvel[:, 6:]
 
-    @cached_property
+    @lazy_property
     def rotation(self) -> Tensor:
         """(3, 3, N), from the torso's frame to the world's. Envs come last; see `frames`."""
         return rotation_matrix(self.qpos[:, 3:7].T.contiguous())
 
-    @cached_property
+    @lazy_property
     def gravity_b(self) -> Tensor:
         """(N, 3), the unit vector that points down."""
         return self.rotation[2].neg().T
 
-    @cached_property
+    @lazy_property
     def linear_velocity_b(self) -> Tensor:
         """(N, 3), of the torso's origin, m/s."""
         return (self.rotation * self._root_velocity[0].unsqueeze(1)).sum(0).T
 
-    @cached_property
+    @lazy_property
     def angular_velocity_b(self) -> Tensor:
         """(N, 3), rad/s."""
         return self._root_velocity[1].T
 
-    @cached_property
+    @lazy_property
     def legs(self) -> Legs:
         """The feet's positions and velocities, and which feet and knees touch the floor."""
         return Legs(self)
@@ -79,7 +79,7 @@ class RobotState:
         """(N,) bool: the command is not exactly zero. Not cached, as a step redraws the command."""
         return self.command.T.abs().sum(0) > 0
 
-    @cached_property
+    @lazy_property
     def gait_clock(self) -> Tensor:
         """(N, 6, 2): the sine and cosine of each leg's clock. A positive sine means "swing"."""
         elapsed = (self.steps % GAIT_PERIOD).to(self.qpos.dtype)
@@ -87,6 +87,6 @@ class RobotState:
         clock = torch.stack([angle.sin(), angle.cos()], dim=1)
         return clock.mul_(self.body.leg("present").T.unsqueeze(1)).permute(2, 0, 1)
 
-    @cached_property
+    @lazy_property
     def _root_velocity(self) -> tuple[Tensor, ...]:
         return self.qvel[:, :6].T.contiguous().chunk(2)
