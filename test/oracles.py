@@ -6,7 +6,9 @@ from importlib.resources import files
 
 import mujoco
 import numpy as np
+import pytest
 import torch
+from torch.utils._pytree import tree_map_only
 from torchrl import envs
 
 from torchrl_modbot.body import TEST_SET, sample_bodies
@@ -15,6 +17,7 @@ from torchrl_modbot.physics.backend import PhysicsState
 from torchrl_modbot.physics.registry import make_backend
 
 QPOS_TOLERANCE, QVEL_TOLERANCE, FORCE_TOLERANCE = 1e-5, 1e-3, 1e-3
+NEEDS_A_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 
 TASKS = {
     "ant": envs.AntEnv,
@@ -66,11 +69,18 @@ def task_model(name):
     return mujoco.MjModel.from_xml_string(TASKS[name]._patch_xml(xml))
 
 
-def backend_for(name, template, models, **options):
-    """A backend whose env i runs `models[i]`."""
-    backend = make_backend(name, template, len(models), torch.device("cpu"), **options)
+def backend_for(name, template, models, device="cpu", **options):
+    """A backend whose env i runs `models[i]`. On any device, steps take and give CPU tensors."""
+    backend = make_backend(name, template, len(models), torch.device(device), **options)
     assign(backend, range(len(models)), models)
+    if device != "cpu":
+        step = backend.step
+        backend.step = lambda *inputs: moved(step(*moved(inputs, device)), "cpu")
     return backend
+
+
+def moved(values, device):
+    return tree_map_only(torch.Tensor, lambda x: x.to(device), values)
 
 
 def assign(backend, env_ids, models):

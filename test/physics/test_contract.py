@@ -13,6 +13,7 @@ NUM_ENVS = 203  # not a multiple of any lane count or chunk size
 CONFIGURATIONS = [
     *(pytest.param((name, {}), id=name) for name in BACKENDS),
     pytest.param(("mjx", {"impl": "warp"}), id="mjx-warp", marks=pytest.mark.slow),
+    pytest.param(("fused", {"device": "cuda"}), id="fused-cuda", marks=oracles.NEEDS_A_GPU),
 ]
 
 

@@ -4,6 +4,7 @@ import sys
 from importlib.util import find_spec
 
 EXTRAS = {
+    "cuda": "numba_cuda",
     "mjx": "mujoco.mjx",
     "mjx-warp": "warp",
     "mujoco-torch": "mujoco_torch",

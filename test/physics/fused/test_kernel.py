@@ -9,14 +9,14 @@ import oracles
 import pytest
 import torch
 from hypothesis import given, settings
-from numba import njit
+from numba import float32, njit
 from strategies import bodies
 
 from torchrl_modbot.physics.embedding import Embeddings
 from torchrl_modbot.physics.fused import solver, transfer
 from torchrl_modbot.physics.fused.constants import read_constants
+from torchrl_modbot.physics.fused.language.angles import sin_cos
 from torchrl_modbot.physics.fused.language.lanes import WIDTH
-from torchrl_modbot.physics.fused.language.numbers import sin_cos
 from torchrl_modbot.physics.fused.language.records import size_of
 from torchrl_modbot.physics.fused.layout import Model, State, Work
 from torchrl_modbot.physics.fused.step import step
@@ -74,6 +74,14 @@ def test_the_vector_sine_and_cosine():
         np.testing.assert_allclose(block[-2:], [np.sin(angles), np.cos(angles)], atol=3e-7)
 
 
+def test_the_scalar_sine_and_cosine_stay_in_float32():
+    compute = njit(lambda angle: sin_cos(angle))
+    angles = np.linspace(-20, 20, 1024, dtype=np.float32)
+    results = np.array([compute(angle) for angle in angles]).T
+    np.testing.assert_allclose(results, [np.sin(angles), np.cos(angles)], atol=3e-7)
+    assert compute.nopython_signatures[0].return_type.dtype == float32
+
+
 @settings(max_examples=25)
 @given(bodies())
 def test_parity_over_all_valid_bodies(body):
@@ -95,7 +103,7 @@ def test_swapping_bodies_keeps_lanes_sorted_and_results_exact():
         models[env] = pool[rng.integers(len(pool))]
         oracles.assign(swapped, [env], [models[env]])
 
-    blocks = swapped._blocks
+    blocks = swapped._batch._blocks
     assert sorted(blocks.envs) == list(range(count))
     for tile in np.split(blocks.leg_counts[blocks.envs], [blocks.tile]):
         assert list(tile) == sorted(tile, reverse=True)

@@ -23,6 +23,11 @@ _FIRST_LEG_BODY, _FIRST_LEG_GEOM, _GEOMS_PER_LEG, _KNEE_GEOM = 2, 2, 5, 3
 _NEVER_TOUCHES = -1e30  # a sphere radius
 
 
+class BodyConstants(NamedTuple):
+    numbers: NDArray[np.float32]  # a `Model`
+    slots: NDArray[np.uint8]  # of each leg
+
+
 class _Fields(NamedTuple):
     """The MjModel arrays that the kernel depends on."""
 

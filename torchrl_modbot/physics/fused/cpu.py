@@ -1,46 +1,73 @@
-"""The kernel's CPU entry points: threads share out the blocks."""
+"""The kernel on the CPU: a SIMD lane is an env, and threads share out the blocks."""
 
 import functools
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numba
 import numpy as np
+import torch
 from numpy.typing import NDArray
+from torch import Tensor
 
-from ..backend import DIVERGENCE_LIMIT
-from .blocks import Blocks
+from .blocks import Blocks, aligned_zeros, empty_blocks, put
+from .constants import BodyConstants
 from .language.atomics import take_ticket
 from .language.caching import entry_point
 from .language.lanes import WIDTH
 from .language.numbers import inline, routine
+from .language.records import size_of
 from .layout import Model, State, Work
 from .step import step
-from .transfer import Arrays, Rows, keep, load, store
+from .transfer import Arrays, Rows, Status, finish, load
+
+_MIN_BLOCKS_PER_THREAD = 2  # waking a thread costs about as much as a block
 
 
 class Job(NamedTuple):
     ctrl: Rows  # (N, 18)
-    active: NDArray[np.bool_]  # (N,)
+    active: NDArray[np.bool_]  # these three are a `Status`
+    diverged: NDArray[np.bool_]
+    unsolved: NDArray[np.int64]
     substeps: int
-    diverged: NDArray[np.bool_]  # (N,), written
-    unsolved: NDArray[np.int64]  # (N,), added to
     taken: NDArray[np.int64]  # (threads, a cache line), zeros: blocks started, of each share
     states: Rows  # (threads, size of State, WIDTH), scratch
     work: Rows  # (threads, size of Work, WIDTH), scratch
 
 
-def run(blocks: Blocks, old: Arrays, new: Arrays, job: Job) -> None:
-    """Step every active env from `old` into `new`."""
-    # Plain tuples, because Numba is much slower to identify named ones.
-    arguments = tuple(blocks), tuple(old), tuple(new), tuple(job)
-    threads = len(job.work)
-    if threads == 1:  # starts no thread pool, so small envs stay safe to fork
-        _run_alone(*arguments)
-        return
-    before = numba.get_num_threads()
-    numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
-    _run_on_threads(*arguments, threads)
-    numba.set_num_threads(before)
+class CpuBatch:
+    """Every env's constants, packed into blocks, and the threads' scratch space."""
+
+    def __init__(self, num_envs: int, threads: int) -> None:
+        self._threads = min(threads, max(1, num_envs // (WIDTH * _MIN_BLOCKS_PER_THREAD)))
+        self._blocks = empty_blocks(num_envs, self._threads)
+        self._scratch = [aligned_zeros(self._threads, size_of(x), WIDTH) for x in (State, Work)]
+
+    def assign(self, env_ids: NDArray[np.int64], constants: Sequence[BodyConstants]) -> None:
+        for env, (numbers, slots) in zip(env_ids.tolist(), constants, strict=True):
+            put(self._blocks, env, numbers, slots)
+
+    def step(
+        self, old: Sequence[Tensor], ctrl: Tensor, active: Tensor, unsolved: Tensor, substeps: int
+    ) -> tuple[list[Tensor], Tensor]:
+        """Return the new `Arrays` and `diverged`, and add to `unsolved`."""
+        before = tuple([x.numpy(force=True) for x in old])
+        after, diverged = tuple(map(np.empty_like, before)), np.empty(len(before[0]), bool)
+        status = active.numpy(), diverged, unsolved.numpy()
+        taken = np.zeros((self._threads, 16), np.int64)
+        job = ctrl.numpy(force=True), *status, substeps, taken, *self._scratch
+        # Plain tuples, because Numba is much slower to identify named ones.
+        self._run(tuple(self._blocks), before, after, job)
+        return list(map(torch.from_numpy, after)), torch.from_numpy(diverged)
+
+    def _run(self, blocks: tuple, old: tuple, new: tuple, job: tuple) -> None:
+        if self._threads == 1:  # starts no thread pool, so small envs stay safe to fork
+            _run_alone(blocks, old, new, job)
+            return
+        before = numba.get_num_threads()
+        numba.set_num_threads(min(self._threads, numba.config.NUMBA_NUM_THREADS))
+        _run_on_threads(blocks, old, new, job, self._threads)
+        numba.set_num_threads(before)
 
 
 @entry_point
@@ -80,12 +107,7 @@ def _run_block(blocks: Blocks, old: Arrays, new: Arrays, job: Job, thread: int, 
             env = envs[lane]
             load(State(states, lane), old, job.ctrl, blocks.slots, env, legs, counts[env])
         step(Model(blocks.constants[block]), State(states), work, legs, job.substeps)
+    status = Status(job.active, job.diverged, job.unsolved)
     for lane in range(len(envs)):
-        env, state = envs[lane], State(states, lane)
-        sound = state.magnitude < DIVERGENCE_LIMIT
-        job.diverged[env] = job.active[env] and not sound
-        if job.active[env] and sound:
-            store(state, new, blocks.slots, env, counts[env])
-            job.unsolved[env] += np.int64(state.unsolved)
-        else:
-            keep(old, new, env)
+        env = envs[lane]
+        finish(State(states, lane), old, new, status, blocks.slots, env, counts[env])

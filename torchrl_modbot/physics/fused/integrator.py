@@ -4,7 +4,8 @@ import math
 
 from .algebra import Quat, Vec3, add_diagonal, compose, dot, transpose, zero_vector
 from .arrow import TorsoSystem, eliminate, substitute
-from .language.numbers import HALF, ONE, Real, inline, literal, routine, sin_cos
+from .language.angles import sin_cos
+from .language.numbers import HALF, ONE, Real, inline, literal, routine
 from .layout import Model, State, Work
 from .spatial import Spatial, as_matrix, solve6
 

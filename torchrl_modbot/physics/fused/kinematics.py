@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 from .algebra import Mat3, Vec3, gram, outer, product, transpose
-from .language.numbers import inline, sin_cos
+from .language.angles import sin_cos
+from .language.numbers import inline
 from .language.records import Array, Three
 from .layout import JointState, LegModel, Rod
 from .spatial import Inertia, PerJoint, hinge, placed

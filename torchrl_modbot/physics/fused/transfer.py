@@ -5,13 +5,17 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ..backend import DIVERGENCE_LIMIT
 from .algebra import Quat, Vec3
-from .language.numbers import ZERO, inline
+from .language.numbers import ZERO, inline, literal
 from .layout import State
 from .spatial import Spatial
 
 Rows = NDArray[np.float32]
 Slots = NDArray[np.uint8]  # (N, 6): the slot of each of an env's legs
+
+QPOS, QVEL, SERVOS = 25, 24, 18  # the widths of the rows
+_LIMIT = literal(DIVERGENCE_LIMIT)
 
 
 class Arrays(NamedTuple):
@@ -19,6 +23,12 @@ class Arrays(NamedTuple):
     qvel: Rows  # (N, 24)
     qacc: Rows  # (N, 24)
     torque: Rows  # (N, 18)
+
+
+class Status(NamedTuple):
+    active: NDArray[np.bool_]  # (N,)
+    diverged: NDArray[np.bool_]  # (N,), written
+    unsolved: NDArray[np.int64]  # (N,), added to
 
 
 @inline
@@ -44,6 +54,20 @@ def load(
 
 
 @inline
+def finish(
+    state: State, old: Arrays, new: Arrays, status: Status, slots: Slots, env: int, own: int
+) -> None:
+    """Write the env's row of `new`: the stepped `state`, unless it is held or has diverged."""
+    moves = status.active[env] and state.magnitude < _LIMIT
+    status.diverged[env] = status.active[env] and not moves
+    if moves:
+        store(state, new, slots, env, own)
+        status.unsolved[env] += np.int64(state.unsolved)
+    else:
+        _keep(old, new, env)
+
+
+@inline
 def store(state: State, arrays: Arrays, slots: Slots, env: int, own: int) -> None:
     qpos, qvel, qacc, torque = arrays
     _put_vector(qpos, env, 0, state.position)
@@ -63,7 +87,7 @@ def store(state: State, arrays: Arrays, slots: Slots, env: int, own: int) -> Non
 
 
 @inline
-def keep(old: Arrays, new: Arrays, env: int) -> None:
+def _keep(old: Arrays, new: Arrays, env: int) -> None:
     for field in range(len(old)):
         for column in range(old[field].shape[1]):
             new[field][env, column] = old[field][env, column]

@@ -14,6 +14,10 @@ _DIGEST = hashlib.sha256(b"".join(path.read_bytes() for path in _SOURCES)).hexdi
 
 def entry_point(function: Function, **options: Any) -> Function:
     """Compile `function` on its first call and keep the result on disk."""
-    # Numba watches only the function's own file, but it names cache files after the function.
+    return njit(cache=True, nogil=True, error_model="numpy", **options)(versioned(function))
+
+
+def versioned(function: Function) -> Function:
+    """Numba watches only a function's own file, but it names cache files after the function."""
     function.__qualname__ += f"_{_DIGEST}"
-    return njit(cache=True, nogil=True, error_model="numpy", **options)(function)
+    return function

@@ -11,9 +11,9 @@ from numba.core import cgutils
 from numba.core.codegen import get_host_cpu_features
 from numba.core.typeconv import Conversion
 from numba.core.typing.templates import AbstractTemplate, infer_global
-from numba.extending import lower_builtin, lower_cast, models, overload, register_model
+from numba.extending import lower_builtin, lower_cast, models, register_model
 
-from .numbers import HALF, JIT_OPTIONS, Real, any_lane, full_like, literal, sin_cos, where
+from .numbers import any_lane, full_like, nearest_integer, where
 
 
 def _register_width() -> int:
@@ -93,31 +93,8 @@ _define(operator.lt, _mask(lanes, lanes), lambda builder, a, b: builder.fcmp_ord
 _define(operator.gt, _mask(lanes, lanes), lambda builder, a, b: builder.fcmp_ordered(">", a, b))
 _define(operator.and_, _mask(_mask, _mask), lambda builder, a, b: builder.and_(a, b))
 _define(abs, lanes(lanes), _intrinsic("fabs"))
-_define(round, lanes(lanes), _intrinsic("rint"))
+_define(nearest_integer, lanes(lanes), _intrinsic("rint"))
 _define(math.sqrt, lanes(lanes), _intrinsic("sqrt"))
 _define(where, lanes(_mask, lanes, lanes), lambda builder, *args: builder.select(*args))
 _define(full_like, lanes(lanes, lanes), lambda builder, like, value: value)
 _define(any_lane, types.boolean(_mask), _any)
-
-# Pi in two parts, so that multiples of the first are exact in float32.
-_PI_HIGH, _PI_LOW, _INVERSE_PI = map(literal, (3.140625, math.pi - 3.140625, 1 / math.pi))
-# Taylor coefficients, highest power first: within float32 rounding up to a quarter turn.
-_SINE, _COSINE = (
-    tuple(literal((-1) ** k / math.factorial(2 * k + odd)) for k in reversed(range(7)))
-    for odd in (1, 0)
-)
-
-
-def _polynomial_sin_cos(angle: Real) -> tuple[Real, Real]:
-    half_turns = round(angle * _INVERSE_PI)
-    x = angle - half_turns * _PI_HIGH - half_turns * _PI_LOW
-    sine, cosine = full_like(x, _SINE[0]), full_like(x, _COSINE[0])
-    for k in range(1, len(_SINE)):
-        sine, cosine = sine * (x * x) + _SINE[k], cosine * (x * x) + _COSINE[k]
-    sign = 1 - 4 * abs(half_turns * HALF - round(half_turns * HALF))
-    return sine * x * sign, cosine * sign
-
-
-@overload(sin_cos, strict=False, jit_options={"forceinline": True, **JIT_OPTIONS})
-def _sin_cos(angle: types.Type) -> Any:
-    return _polynomial_sin_cos if angle == lanes else None

@@ -4,7 +4,6 @@ These definitions serve plain Python and compiled scalars; `lanes` adds the SIMD
 Stages branch on data only through `any_lane`, and only to skip work that would change nothing.
 """
 
-import math
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
@@ -42,6 +41,7 @@ def literal(value: float) -> Real:
 
 
 ZERO, HALF, ONE, TWO = map(literal, (0, 0.5, 1, 2))
+_NO_FRACTION = literal(1.5 * 2**23)  # float32 numbers near this one are all whole
 
 
 def _for_scalars(function: Function) -> Function:
@@ -70,8 +70,9 @@ def full_like(like: Real, value: Real) -> Real:
 
 
 @_for_scalars
-def sin_cos(angle: Real) -> tuple[Real, Real]:
-    return math.sin(angle), math.cos(angle)
+def nearest_integer(x: Real) -> Real:
+    """Of a float32 under 2^22 in size. `round` would give an int, and products of it float64."""
+    return (x + _NO_FRACTION) - _NO_FRACTION
 
 
 @inline
