@@ -15,6 +15,8 @@ class Options:
     body: str | None = None
     """Score only this body: a name or a file."""
     backend: str = "mujoco"
+    device: str = "cpu"
+    """For the policy and the task. C MuJoCo stays on the CPU; --backend fused does not."""
     sampled: int = 200
     """How many unseen bodies to sample; half as many are drawn out of range."""
     steps: int = 500
@@ -32,7 +34,12 @@ def main(arguments: list[str]) -> None:
 
     policy = load_policy(options.run)
     report = evaluate(
-        policy, options.body, backend=options.backend, sampled=options.sampled, steps=options.steps
+        policy,
+        options.body,
+        backend=options.backend,
+        device=options.device,
+        sampled=options.sampled,
+        steps=options.steps,
     )
     print_report(report)
 

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import scipy.special
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
+from torch import Tensor, nn
 
 from .. import checks
 from ..body import BodySpec
@@ -27,6 +28,7 @@ _GRAVITY = 9.81  # m / s^2
 _SATURATED = 0.99 * hw.SERVO_TORQUE_LIMIT
 
 Controller = Callable[[Tensor], Tensor]  # observations (N, k) to actions (N, 18)
+AnyController = TypeVar("AnyController", bound=Controller)
 
 
 @dataclass(frozen=True)
@@ -75,6 +77,13 @@ def stand_still(observation: Tensor) -> Tensor:
     return observation.new_zeros(len(observation), hw.NUM_JOINTS)
 
 
+def on_device(policy: AnyController, device: torch.device) -> AnyController:
+    """A copy on `device`, if `policy` has weights elsewhere. The caller's own does not move."""
+    if isinstance(policy, nn.Module) and any(x.device != device for x in policy.parameters()):
+        return copy.deepcopy(policy).to(device)
+    return policy
+
+
 @torch.no_grad()
 def score(
     policy: Controller,
@@ -86,7 +95,10 @@ def score(
     seed: int = SEED,
     **env_options: Any,
 ) -> Scores:
-    """Run each body in `repeats` envs for `steps` steps, restarting any that falls."""
+    """Run each body in `repeats` envs for `steps` steps, restarting any that falls.
+
+    `env_options` are those of `ModBotEnv`. The policy runs on their `device`.
+    """
     bodies, repeats = as_pool(bodies), checks.integer("repeats", repeats, 1)
     steps = checks.integer("steps", steps, 1)
     if isinstance(policy, Policy) and "observations" not in env_options:
@@ -94,7 +106,7 @@ def score(
     count = len(bodies) * repeats
     env = ModBotEnv(backend=backend, num_envs=count, bodies=bodies, seed=seed, **env_options)
     try:
-        totals = _run(env, policy, steps)
+        totals = _run(env, on_device(policy, env.device), steps)
     finally:
         env.close()
     sums = {key: x.view(repeats, -1).sum(0).numpy(force=True) for key, x in totals.items()}

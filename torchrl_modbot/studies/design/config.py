@@ -43,6 +43,8 @@ class DesignConfig:
     """Bodies in the first batch. Each generation then tries a quarter as many."""
     generations: int = 30
     seed: int = 0
+    device: str = "cpu"
+    """Where the search runs. The winners are checked and scored on C MuJoCo."""
 
     def __post_init__(self) -> None:
         checks.one_of("objective", self.objective, ("energy", "tracking", "speed"))

@@ -16,7 +16,7 @@ from torch import Tensor
 from ...body import BodySpec
 from ...body.hardware import NUM_SLOTS
 from ...envs.modbot import ModBotEnv
-from ...evaluation.scores import STEPS
+from ...evaluation.scores import STEPS, on_device
 from ...policies.policy import Policy
 from ...task import CommandRanges
 from ...task.gait import energy
@@ -54,19 +54,26 @@ def sprint_course(envs: int) -> Tensor:
 
 @torch.no_grad()
 def run_course(
-    policy: Policy, bodies: Sequence[BodySpec], course: Tensor, seed: int, backend: str = "fused"
+    policy: Policy,
+    bodies: Sequence[BodySpec],
+    course: Tensor,
+    seed: int,
+    backend: str = "fused",
+    device: str = "cpu",
 ) -> Laps:
     """Each body gets an env for each column of `course` (steps, envs, 3)."""
     steps, envs, _ = course.shape
     env = ModBotEnv(
         backend=backend,
+        device=device,
         num_envs=envs * len(bodies),
         bodies=bodies,
         seed=seed,
         command=course[0].repeat_interleave(len(bodies), dim=0),
         observations=policy.observations,
     )
-    totals, poses = torch.zeros(5, env.num_envs, dtype=torch.float64), []
+    policy, course = on_device(policy, env.device), course.to(env.device)
+    totals, poses = torch.zeros(5, env.num_envs, dtype=torch.float64, device=env.device), []
     with closing(env):
         current = env.reset()
         seen = env.robot.command
@@ -87,5 +94,5 @@ def run_course(
             if step % _POSE_EVERY == 0:
                 poses.append(robot.qpos[:, 7:].view(envs, len(bodies), NUM_SLOTS, -1))
             current = env.maybe_reset(outcome.exclude("reward"))
-    velocity, yaw, speed, power, falls = totals.view(5, envs, -1).mean(1).numpy() / steps
-    return Laps(velocity, yaw, speed, power, falls, torch.cat(poses).transpose(0, 1).numpy())
+    velocity, yaw, speed, power, falls = totals.view(5, envs, -1).mean(1).cpu().numpy() / steps
+    return Laps(velocity, yaw, speed, power, falls, torch.cat(poses).transpose(0, 1).cpu().numpy())

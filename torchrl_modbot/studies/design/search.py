@@ -4,9 +4,10 @@ import dataclasses
 from collections.abc import Callable, Sequence
 
 import numpy as np
+import torch
 
 from ...body import TEST_SET, BodySpec
-from ...evaluation.scores import SEED, score
+from ...evaluation.scores import SEED, on_device, score
 from ...policies.policy import Policy
 from ...runs.policy_file import load_policy
 from ..check.report import check_body
@@ -30,11 +31,12 @@ def design_bodies(
     config, policy = config or DesignConfig(), load_policy() if policy is None else policy
     hexapod = TEST_SET["hexapod"]
     reference = dataclasses.replace(hexapod, plate_mass=hexapod.plate_mass + config.payload)
-    judge = Judge(policy, config.objective, reference, np.random.default_rng(config.seed))
+    rng = np.random.default_rng(config.seed)
+    judge = Judge(policy, config.objective, reference, rng, config.device)
     batches = evolve(config, judge, on_progress)
 
     on_progress("Trying the best at length, checking them, and scoring the winners on C MuJoCo")
-    counts = config.leg_counts()
+    counts, policy = config.leg_counts(), on_device(policy, torch.device("cpu"))
     latest = {len(body.legs): batch for batch in batches for body in batch.bodies}
     best = [body for n in counts for body in _ranked(latest[n], n)[:_SHORTLISTED]]
     shortlist = judge(best, _SHORTLIST_ENVS)

@@ -1,5 +1,6 @@
 """Ranks a batch of bodies by the objective, against a reference body on the same course."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -36,11 +37,13 @@ class Judge:
     objective: str
     reference: BodySpec
     rng: np.random.Generator
+    device: str = "cpu"
 
     def __call__(self, bodies: Sequence[BodySpec], envs: int) -> Trials:
         """Give each body, and the reference, so many envs on a fresh course."""
         pool, seed = [*bodies, self.reference], int(self.rng.integers(2**32))
-        laps = run_course(self.policy, pool, task_course(envs, self.rng), seed)
+        run = functools.partial(run_course, self.policy, pool, seed=seed, device=self.device)
+        laps = run(task_course(envs, self.rng))
         masses = np.array([body.mass for body in pool])
         transport = _ratios(laps.power / (masses * np.maximum(laps.speed, _CRAWL)))
         velocity, yaw = _ratios(laps.velocity_error), _ratios(laps.yaw_error)
@@ -50,7 +53,7 @@ class Judge:
         )
         violation = 0.1 * np.maximum(1 - gaps / _SAFE_GAP, 0)
         if self.objective == "speed":
-            sprints = run_course(self.policy, pool, sprint_course(max(1, envs // 2)), seed)
+            sprints = run(sprint_course(max(1, envs // 2)))
             speed, falls = _ratios(np.maximum(sprints.speed, _CRAWL)), falls + sprints.falls[:-1]
             goal = -speed
         elif self.objective == "tracking":
