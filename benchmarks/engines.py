@@ -41,18 +41,24 @@ Tensors = dict[str, Tensor]
 Loop = Callable[[list[Tensor]], Tensor]  # servo targets for each control step -> the final qvel
 
 
-def plain_mjx(template: mujoco.MjModel, fields: Tensors, start: Tensors) -> Loop:
+def plain_mjx(template: mujoco.MjModel, fields: Tensors, start: Tensors, impl: str = "jax") -> Loop:
+    """On the device of `start`."""
     import jax
     from mujoco import mjx
 
-    model, blank = mjx.put_model(template, impl="jax"), mjx.make_data(template, impl="jax")
-    fields, start = jax.tree.map(lambda x: jax.numpy.asarray(x.numpy()), (fields, start))
+    from torchrl_modbot.physics.vmapped.mjx import put_on_device
+
+    def to_jax(x: Tensor) -> jax.Array:
+        return jax.numpy.from_dlpack(x.float().contiguous())
+
+    model, blank = put_on_device(template, start["qpos"].device, impl, len(start["qpos"]))
+    fields, start = jax.tree.map(to_jax, (fields, start))
     first = jax.vmap(lambda state: blank.replace(**state))(start)
 
     @jax.jit
     @jax.vmap
     def step(fields: Any, data: mjx.Data, ctrl: jax.Array) -> mjx.Data:
-        own = model.replace(**fields)
+        own = model.replace(**{k: x.reshape(getattr(model, k).shape) for k, x in fields.items()})
         return jax.lax.fori_loop(
             0, SUBSTEPS, lambda _, d: mjx.step(own, d), data.replace(ctrl=ctrl)
         )
@@ -60,7 +66,7 @@ def plain_mjx(template: mujoco.MjModel, fields: Tensors, start: Tensors) -> Loop
     def loop(targets: list[Tensor]) -> Tensor:
         data = first
         for ctrl in targets:
-            data = step(fields, data, ctrl.float().numpy())
+            data = step(fields, data, to_jax(ctrl))
         return torch.tensor(np.asarray(data.qvel))
 
     return loop

@@ -50,12 +50,8 @@ class MjxBackend(VmappedBackend):
         checks.one_of("impl", impl, ("jax", "warp"))
         super().__init__(template, num_envs, device)
         self._threads = ThreadPoolExecutor(thread_count(num_threads))
-        model, jax_device = self._engine_template(), _start_jax(device)
-        if impl == "warp":
-            self._model, self._data = _put_on_warp(model, jax_device, num_envs)
-        else:
-            self._model = mjx.put_model(model, jax_device, impl)
-            self._data = mjx.make_data(model, jax_device, impl)
+        model = self._engine_template()
+        self._model, self._data = put_on_device(model, device, impl, num_envs)
         self._chunk = num_envs
         if impl == "jax" and device.type == "cpu":
             serial = 3 * _SERIAL_CHOLESKY_FLOPS // max(1, model.nv**3)
@@ -71,14 +67,18 @@ class MjxBackend(VmappedBackend):
         rows = torch.cat([x.flatten(1) for x in inputs.values()], dim=1)
         rows = torch.cat([rows, rows[-1].expand(-self.num_envs % self._chunk, -1)])
         shapes = tuple((name, tuple(x.shape[1:])) for name, x in inputs.items())
-        if shapes not in self._compiled:
-            self._compiled[shapes] = self._compile(shapes, jnp.from_dlpack(rows[: self._chunk]))
 
         def run(chunk: Tensor) -> Tensor:
             stepped = self._compiled[shapes](jnp.from_dlpack(chunk), substeps)
             return torch.from_dlpack(stepped.block_until_ready())
 
-        stepped = torch.cat(list(self._threads.map(run, rows.split(self._chunk))))
+        chunks = rows.split(self._chunk)
+        # DLPack hands over in the calling thread's current GPU and stream, so a GPU's one chunk
+        # stays in this thread.
+        with torch.accelerator.device_index(rows.device.index):
+            if shapes not in self._compiled:
+                self._compiled[shapes] = self._compile(shapes, jnp.from_dlpack(chunks[0]))
+            stepped = torch.cat([*self._threads.map(run, chunks)] if chunks[1:] else [run(rows)])
         return PhysicsState(*stepped[: self.num_envs].split([x.shape[1] for x in state], dim=1))
 
     def _compile(self, shapes: Shapes, example: jax.Array) -> jax.stages.Compiled:
@@ -103,6 +103,16 @@ class MjxBackend(VmappedBackend):
 
         with corrected():
             return jax.jit(jax.vmap(step_env, (0, None))).lower(example, 1).compile()
+
+
+def put_on_device(
+    model: mujoco.MjModel, device: torch.device, impl: str, num_envs: int
+) -> tuple[mjx.Model, mjx.Data]:
+    """The model, and one env's blank data for a batch of `num_envs`."""
+    jax_device = _start_jax(device)
+    if impl == "warp":
+        return _put_on_warp(model, jax_device, num_envs)
+    return mjx.put_model(model, jax_device, impl), mjx.make_data(model, jax_device, impl)
 
 
 def _start_jax(device: torch.device) -> jax.Device:
