@@ -87,9 +87,9 @@ def on_gpu(samples):
 def test_a_step_takes_its_turn_in_the_current_stream(samples, on_gpu):
     backend, state, ctrl = on_gpu
     late = torch.full_like(ctrl, torch.nan)
-    backend.step(state, late, 2)  # loads the kernel, which waits for the GPU
     torch.cuda.synchronize(backend.device)
     with torch.cuda.stream(torch.cuda.Stream(backend.device)):
+        backend.step(state, late, 2)  # loading the kernel and reserving memory may wait
         torch.cuda._sleep(200_000_000)  # cycles; a kernel in another stream would read the NaNs
         stepped, diverged = backend.step(state, late.copy_(ctrl), 2)
         assert not torch.cuda.current_stream().query()  # the host has not waited
