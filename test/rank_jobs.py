@@ -64,6 +64,10 @@ def study(ranks, config):
     return scaling_study("study", config, workers=1, ranks=ranks)
 
 
+def solo_study(out):
+    scaling_study(out, workers=1)
+
+
 def solo_run(out, config, resume, checkpoint_seconds):
     torch.set_num_threads(1)
     options = {"checkpoint_seconds": checkpoint_seconds, "show_progress": False}

@@ -44,6 +44,14 @@ def test_a_newer_format_asks_for_an_upgrade(file):
         load_policy(file)
 
 
+def test_a_small_file_cannot_ask_for_a_huge_network(file):
+    weights, header = storage.load_tensors(file)
+    header["network"] |= {"width": 8192, "depth": 16}  # 4 GB
+    storage.save_tensors(file, weights, header)
+    with pytest.raises(ValueError, match="larger network than it has weights for"):
+        load_policy(file)
+
+
 def test_other_files_are_refused_without_running_them(tmp_path):
     class Trap:
         def __reduce__(self):

@@ -1,11 +1,14 @@
 import csv
 import multiprocessing
 import shutil
+import time
 
+import psutil
 import pytest
 import rank_jobs
-from launching import on_two_ranks
+from launching import FORKS, PATIENCE, on_two_ranks
 
+from torchrl_modbot.runs.folder import RunFolder
 from torchrl_modbot.studies.scaling.analysis import Results
 from torchrl_modbot.studies.scaling.config import ScalingConfig
 from torchrl_modbot.studies.scaling.study import scaling_study
@@ -57,6 +60,20 @@ def test_ranks_share_the_runs_and_the_first_writes_the_table(tmp_path):
         runs = tmp_path.glob(f"{rank}/study/*/trial.json")
         assert [run.parent.name for run in runs] == [trial.name]
     assert list(tmp_path.glob("*/study/scaling.csv")) == [tmp_path / "0/study/scaling.csv"]
+
+
+@pytest.mark.slow
+def test_a_killed_study_leaves_no_worker_holding_a_run(tmp_path):
+    study = FORKS.Process(target=rank_jobs.solo_study, args=[tmp_path])
+    study.start()
+    while study.is_alive() and not any(tmp_path.glob("*/run.json")):
+        time.sleep(0.1)
+    (worker,) = psutil.Process(study.pid).children()
+    study.kill()
+    worker.wait(PATIENCE / 10)
+    (run,) = tmp_path.glob("pool-*")
+    with RunFolder(run).locked():
+        assert not (run / "trial.json").exists()
 
 
 def test_a_dead_worker_stops_the_study_with_a_reason(tmp_path):

@@ -156,11 +156,12 @@ def test_a_damaged_or_newer_file_is_named(tmp_path, unbroken, file):
 
 @pytest.mark.slow
 def test_twenty_kills_at_random_moments_lose_nothing(tmp_path):
-    config, interval = dataclasses.replace(TINY, steps=600 * BATCH), 0.1
+    interval = 0.1  # s between checkpoints
     out, unbroken, rng = tmp_path / "killed", tmp_path / "unbroken", random.Random(0)
     folder, saved = RunFolder(out), 0
 
-    def start(out):
+    def start(out, iterations):
+        config = dataclasses.replace(TINY, steps=iterations * BATCH)
         arguments = out, config, RunFolder(out).holds_run, interval
         process = launching.FORKS.Process(target=rank_jobs.solo_run, args=arguments)
         process.start()
@@ -170,7 +171,7 @@ def test_twenty_kills_at_random_moments_lose_nothing(tmp_path):
         return out.exists() and out.stat().st_mtime_ns
 
     for kill in range(20):
-        before, process = last_change(), start(out)
+        before, process = last_change(), start(out, 10**9)
         while process.is_alive() and last_change() == before:  # until it first writes
             time.sleep(0.001)
         # The waits grow, so that the early kills strike the run's creation and its first save.
@@ -191,7 +192,7 @@ def test_twenty_kills_at_random_moments_lose_nothing(tmp_path):
     assert saved > 0
 
     for path in (out, unbroken):
-        process = start(path)
+        process = start(path, saved + 20)
         process.join()
         assert process.exitcode == 0
     assert_same_run(out, unbroken)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import torch
 
+from ..body.hardware import NUM_SLOTS
 from ..observations import GroupLayout
 from ..policies.config import NetworkConfig
 from ..policies.policy import Policy
@@ -33,10 +34,18 @@ def load_policy(run: str | Path | None = None, device: torch.device | str = "cpu
         raise FileNotFoundError(f"{path} is neither a run with a {POLICY_FILE} nor a policy file")
     weights, header = load_tensors(file)
     try:
-        layout, network = GroupLayout.from_json(header["observation"]), header["network"]
+        layout = GroupLayout.from_json(header["observation"])
+        network = NetworkConfig(**header["network"])
+        if _fewest_weights(layout, network) > sum(x.numel() for x in weights.values()):
+            raise ValueError("it describes a larger network than it has weights for")
         with torch.random.fork_rng(devices=[]):  # loading must not move the user's random stream
-            policy = Policy(layout, NetworkConfig(**network))
+            policy = Policy(layout, network)
         policy.load_state_dict(weights)
-    except (KeyError, TypeError, RuntimeError) as error:
+    except (KeyError, TypeError, ValueError, RuntimeError) as error:
         raise ValueError(f"{file} does not hold a policy: {error!r}") from None
     return policy.to(device).eval().requires_grad_(False)
+
+
+def _fewest_weights(layout: GroupLayout, network: NetworkConfig) -> int:
+    """Of any kind of network, so that a small file cannot ask for gigabytes."""
+    return network.width * (layout.size // NUM_SLOTS + network.width * (network.depth - 1))
