@@ -14,6 +14,7 @@ import torch
 
 from torchrl_modbot import ModBotEnv, TrainConfig, load_policy, train
 from torchrl_modbot.policies.config import NetworkConfig
+from torchrl_modbot.policies.normaliser import Normaliser
 from torchrl_modbot.runs.folder import RunFolder
 from torchrl_modbot.runs.metrics import MetricsFile
 from torchrl_modbot.runs.policy_file import save_policy
@@ -91,6 +92,13 @@ def test_a_policy_that_is_not_finite_stops_the_run_unsaved(tmp_path, algo, part)
     with pytest.raises(FloatingPointError, match="NaN or infinite after 0 steps"):
         run(tmp_path / "run", algo=algo, init=str(tmp_path / "bad.safetensors"))
     assert not (tmp_path / "run/checkpoint.safetensors").exists()
+
+
+def test_a_normaliser_skips_rows_that_would_overflow_it():
+    normaliser, bad = Normaliser(1), [[torch.nan], [-torch.inf], [1e30]]
+    normaliser.update(torch.tensor(bad))
+    normaliser.update(torch.tensor([[1.0], *bad, [5.0]]))
+    assert [x.item() for x in (normaliser.count, normaliser.mean, normaliser.variance)] == [2, 3, 4]
 
 
 def test_a_kill_during_any_write_loses_nothing(tmp_path, monkeypatch, unbroken):
