@@ -79,7 +79,7 @@ def test_only_a_suitable_policy_can_be_fine_tuned(tmp_path, algo, other):
 @pytest.mark.parametrize(
     ("make", "message"),
     [
-        (lambda: SACConfig(replay_size=10**9), "replay_size must be an integer from 4,096 to"),
+        (lambda: SACConfig(replay_size=10**9), "replay_size must be an integer from 2,048 to"),
         (lambda: SACConfig(entropy_per_joint=1), "entropy_per_joint"),
         (lambda: MAPPOConfig(network=NetworkConfig("legs")), "valid: 'local'"),
         (lambda: TrainConfig(algo="td3"), "valid: 'ppo', 'sac', 'mappo'"),
@@ -162,7 +162,7 @@ def test_a_local_policy_is_left_right_symmetric(algo):
 @pytest.mark.parametrize(
     ("algo", "error"),
     [
-        pytest.param("sac", 0.10, marks=pytest.mark.xfail(reason="it topples instead of stepping")),
+        ("sac", 0.10),
         ("mappo", 0.08),
     ],
 )

@@ -80,16 +80,18 @@ def stagger(env: ModBotEnv) -> Any:
     return env.reset(state=state)
 
 
+def staggered_env(bodies: Sequence[BodySpec], num_envs: int, **options: Any) -> ModBotEnv:
+    """An env of which, from 256 envs up, one or more reset at every step."""
+    limit = min(1000, max(num_envs, 256))
+    env = ModBotEnv(bodies=bodies, num_envs=num_envs, seed=0, max_episode_steps=limit, **options)
+    stagger(env)
+    return env
+
+
 def whole_steps(bodies: Sequence[BodySpec], num_envs: int, **options: Any) -> Workload:
-    """`step_and_maybe_reset`: physics, task and resets, of which there is one or more a step."""
-    env = ModBotEnv(
-        bodies=bodies,
-        num_envs=num_envs,
-        seed=0,
-        max_episode_steps=min(1000, max(num_envs, 256)),
-        **options,
-    )
-    current, actions = stagger(env), itertools.cycle(random_actions(num_envs))
+    """`step_and_maybe_reset`: physics, task and resets."""
+    env = staggered_env(bodies, num_envs, **options)
+    current, actions = env.reset(state=env.get_state()), itertools.cycle(random_actions(num_envs))
 
     def step() -> None:
         nonlocal current

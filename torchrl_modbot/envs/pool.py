@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from ..body import BodySpec
+from ..body.resizing import resize
 from ..body.sampler import MAX_BODIES
 from ..physics.backend import Backend
 from ..task.deviations import Deviations
@@ -35,7 +36,7 @@ def as_pool(bodies: BodySpec | Sequence[BodySpec]) -> tuple[BodySpec, ...]:
 
 
 class BodyPool:
-    """Compiles each body when an env first needs it, and deals bodies out in turn."""
+    """Prepares each body when an env first needs it, and deals bodies out in turn."""
 
     def __init__(
         self, bodies: Sequence[BodySpec], backend: Backend[Any], dtype: torch.dtype
@@ -46,9 +47,8 @@ class BodyPool:
         self._backend = backend
         self._variants = Variants()
         self.model = functools.lru_cache(KEPT_MODELS)(lambda index: compile_body(bodies[index]))
-        self._constants = functools.lru_cache(backend.max_kept_models)(
-            lambda index: backend.constants(compile_body(bodies[index]))
-        )
+        self._constants = functools.lru_cache(backend.max_kept_models)(self._nominal_constants)
+        self._reused: dict[tuple[int, ...], mujoco.MjModel] = {}  # by the slots that have legs
 
     def deal(self, count: int) -> Tensor:
         """The indices (count,) of the next bodies, going round the pool."""
@@ -60,9 +60,26 @@ class BodyPool:
         if deviations is None:
             constants = [self._constants(index) for index in indices.tolist()]
         else:
-            nominal = ((self.bodies[index], self.model(index)) for index in indices.tolist())
+            nominal = ((self.bodies[index], self._editable(index)) for index in indices.tolist())
             constants = self._variants.convert(nominal, deviations, self._borrow)
         self._backend.assign(env_ids.numpy(force=True), constants)
+
+    def _nominal_constants(self, index: int) -> Any:
+        if self._backend.keeps_models:
+            return self._backend.constants(compile_body(self.bodies[index]))
+        model = self._editable(index)
+        self._variants.settle(model)
+        return self._backend.constants(model)
+
+    def _editable(self, index: int) -> mujoco.MjModel:
+        """The body's model, until the next call. Its derived constants may be stale."""
+        if self._backend.keeps_models:
+            return self.model(index)
+        body = self.bodies[index]
+        if body.slots not in self._reused:
+            self._reused[body.slots] = compile_body(body)
+        resize(self._reused[body.slots], body)
+        return self._reused[body.slots]
 
     def _borrow(self, model: mujoco.MjModel) -> Any:
         """The constants of a model that is about to be edited again."""

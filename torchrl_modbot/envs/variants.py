@@ -58,14 +58,18 @@ class Variants:
                 _scale_joints(
                     model, factors[env].take(joints, 1), drawn["locked_servo"][env][joints]
                 )
-                if model.nv not in self._scratch:
-                    self._scratch[model.nv] = mujoco.MjData(model)
-                mujoco.mj_setConst(model, self._scratch[model.nv])
+                self.settle(model)
                 results.append(read(model))
             finally:
                 for array, values in zip(arrays, nominal, strict=True):
                     array[...] = values
         return results
+
+    def settle(self, model: mujoco.MjModel) -> None:
+        """Have MuJoCo derive an edited model's other constants."""
+        if model.nv not in self._scratch:
+            self._scratch[model.nv] = mujoco.MjData(model)
+        mujoco.mj_setConst(model, self._scratch[model.nv])
 
 
 @functools.cache

@@ -39,7 +39,8 @@ class Backend(ABC, Generic[Constants]):
     dtype: ClassVar[torch.dtype]
     """Of the state and the controls."""
     keeps_models: ClassVar[bool] = True
-    """Whether a result of `constants` may refer to its model, which must then stay as it is."""
+    """Whether a result of `constants` may refer to its model, which must then stay as it is.
+    If not, it may be given a model of which only the dynamics are right (see `body.resizing`)."""
     max_kept_models: ClassVar[int | None] = None
     """How many results of `constants` are worth their memory; None for all."""
     unsolved: Any = None

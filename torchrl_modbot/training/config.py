@@ -75,12 +75,12 @@ class MAPPOConfig(PPOConfig):
 
 @dataclass(frozen=True)
 class SACConfig:
-    num_envs: int = 1024
+    num_envs: int = 512
     horizon: int = 4
     """Steps of each env between rounds of updates."""
     updates: int = 2
     """Gradient steps in a round."""
-    batch_size: int = 1024
+    batch_size: int = 512
     replay_size: int = 131_072
     """Transitions kept. Each takes about 1 kB, in memory and in the checkpoint."""
     learning_rate: float = 3e-3
@@ -93,11 +93,13 @@ class SACConfig:
     """The rates fall as 1 / (1 + steps / this)."""
     averaging: float = 0.03
     """The policy averages the weights over about this share of the run so far."""
-    discount: float = 0.93
+    discount: float = 0.97
     target_rate: float = 0.1
     """How far the target critics move towards the critics at each gradient step."""
     entropy_per_joint: float = -0.2
     """The entropy target is this times the number of joints that exist."""
+    action_penalty: float = 0.06
+    """The actor pays this much reward a step for its mean action's squared size, before tanh."""
     initial_temperature: float = 0.003
     initial_std: float = 0.4
     critic: NetworkConfig = NetworkConfig("legs", 64, 2)
@@ -109,7 +111,13 @@ class SACConfig:
         checks.integer("batch_size", self.batch_size, 1, MAX_BATCH)
         checks.integer("replay_size", self.replay_size, batch, MAX_REPLAY)
         checks.number("discount", self.discount, 0, 0.9999)
-        for name in ("learning_rate", "muon_rate", "actor_rate_scale", "averaging"):
+        for name in (
+            "learning_rate",
+            "muon_rate",
+            "actor_rate_scale",
+            "averaging",
+            "action_penalty",
+        ):
             checks.number(name, getattr(self, name), 0, 1)
         checks.number("target_rate", self.target_rate, 1e-6, 0.5)
         # An action from -1 to 1 cannot have more than log 2.

@@ -79,6 +79,7 @@ class SAC(Learner):
             joints = minibatch["joint_mask"].sum(-1).mean()
             self._entropy_target.copy_(config.entropy_per_joint * joints)
             losses = self._loss(minibatch)
+            losses["loss_action"] = self._action_penalty(minibatch)
             self._descend(losses, self._head, self._critics)
             self._targets.step()
         follow(self.policy.network, self._actor, config.averaging * iteration)
@@ -107,6 +108,12 @@ class SAC(Learner):
             self._replay.extend(rows)
             if 0 < cursor < len(rows):  # it has wrapped: writing these again leaves it there
                 self._replay.extend(rows[:cursor])
+
+    def _action_penalty(self, minibatch: TensorDictBase) -> Tensor:
+        """Without it the actor follows the critics' early errors into a pose that topples."""
+        mean, _ = self._head(minibatch["features"])
+        size = (mean * minibatch["joint_mask"]).square().sum(-1).mean()
+        return self.config.action_penalty * (1 - self.config.discount) * size
 
     def _encoded(self, minibatch: TensorDictBase) -> TensorDictBase:
         """The buffer holds raw observations, since the statistics move."""
