@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from .. import checks
+from ..rowwise import Rowwise
 from .history import History
 
 MAX_CHUNK_STEPS = MAX_LOOK_BACK = 4096
@@ -95,6 +96,7 @@ class Chunker:
         self._age = torch.zeros(count, dtype=torch.long, device=device)
         self._terminated = torch.zeros_like(self._age, dtype=torch.bool)
         self._truncated = torch.zeros_like(self._terminated)
+        self._tally = Rowwise(self._take_step, native=self._age.is_cpu)
 
     def restart(self, env_ids: Tensor, observations: Mapping[Key, Tensor]) -> None:
         """Begin new episodes in `env_ids`, with their rows of `observations` (N, ...)."""
@@ -106,19 +108,23 @@ class Chunker:
             history.start(env_ids, observations[key])
 
     def observations(self) -> dict[Key, Tensor]:
-        """Each entry as a new tensor (N, deltas, ...)."""
+        """Each entry as a tensor (N, deltas, ...)."""
         return {key: history.read(self._age) for key, history in self._histories.items()}
 
     def run(self, step: Callable[[int, Tensor], Step], active: Tensor, dtype: torch.dtype) -> Chunk:
         """Call `step(index, active)` for each action, until no env (N,) is `active` any more."""
         rewards = active.new_zeros(len(active), self._config.n_action_steps, dtype=dtype)
-        age_before = self._age.clone()
+        age_before = self._age
         for index in range(self._config.n_action_steps):
             if not active.any():
                 break
             outcome = step(index, active)
-            rewards[:, index] = outcome.reward.where(active, 0)
-            active = self._record(outcome, active)
+            episodes = self._age, self._terminated, self._truncated
+            episodes, rewards[:, index], going_on = self._tally(episodes, active, *outcome[1:])
+            self._age, self._terminated, self._truncated = episodes
+            for key, history in self._histories.items():
+                history.record(outcome.observations[key], self._age, active)
+            active = going_on
 
         counts = self._age - age_before
         numbers = torch.arange(1, rewards.shape[1] + 1, device=counts.device)
@@ -127,19 +133,23 @@ class Chunker:
         dones = (terminated | truncated)[:, None] & (numbers >= counts[:, None])
         return Chunk(reward.where(counts > 0, 0), terminated, truncated, rewards, dones, counts)
 
-    def _record(self, outcome: Step, active: Tensor) -> Tensor:
-        """Take a step's outcome for the `active` envs; return those that go on."""
-        self._age += active
-        for key, history in self._histories.items():
-            history.record(outcome.observations[key], self._age, active)
-        terminated, truncated = outcome.terminated, outcome.truncated
+    def _take_step(
+        self,
+        episodes: tuple[Tensor, Tensor, Tensor],
+        active: Tensor,
+        reward: Tensor,
+        terminated: Tensor,
+        truncated: Tensor,
+        success: Tensor | bool,
+    ) -> tuple[tuple[Tensor, Tensor, Tensor], Tensor, Tensor]:
+        """Each env's age and flags after a step, its reward, and whether it goes on."""
+        age = episodes[0] + active
         if self._config.terminate_on_success:
-            terminated = terminated | outcome.success
+            terminated = terminated | success
         if self._config.max_episode_steps is not None:
-            truncated = truncated | (self._age >= self._config.max_episode_steps)
-        self._terminated = terminated.where(active, self._terminated)
-        self._truncated = truncated.where(active, self._truncated)
-        return active & ~(terminated | truncated)
+            truncated = truncated | (age >= self._config.max_episode_steps)
+        flags = terminated.where(active, episodes[1]), truncated.where(active, episodes[2])
+        return (age, *flags), reward.where(active, 0), active & ~(terminated | truncated)
 
 
 def is_annotation(key: Key) -> bool:

@@ -17,9 +17,11 @@ from torchrl.envs import EnvBase
 from .chunker import ChunkConfig, Chunker, Key, Step, is_annotation
 from .episodes import FLAGS
 from .film import Film
-from .history import History
+from .history import History, Latest
 from .legs import PerLegEnv
+from .modbot import ModBotEnv
 from .mujoco import MujocoEnv, check_action
+from .stages import TERMS
 from .view import EnvView
 
 _PER_STEP = ("rewards", "dones", "n_env_steps")
@@ -43,12 +45,7 @@ class ChunkedEnv(EnvView):
         self._text = [k for k, x in specs.items() if isinstance(x, NonTensor) or is_annotation(k)]
         self._stacks = config.stacks([key for key in specs if key not in self._text])
         self._film = self._make_film()
-        histories = {
-            key: self._film
-            if self._film and key == _PIXELS
-            else History(deltas, self._flat(specs[key].zero()))
-            for key, deltas in self._stacks.items()
-        }
+        histories = {key: self._make_history(key, specs[key]) for key in self._stacks}
         self._chunker = Chunker(config, histories, self._count, self.device)
         self._make_specs(specs)
 
@@ -128,9 +125,21 @@ class ChunkedEnv(EnvView):
             outputs.set(key, self._current.get(key).clone())
         return outputs
 
+    @property
+    def _simulated(self) -> EnvBase:
+        return self.base_env.base_env if isinstance(self.base_env, PerLegEnv) else self.base_env
+
+    def _make_history(self, key: Key, spec: TensorSpec) -> History:
+        if self._film and key == _PIXELS:
+            return self._film
+        example, deltas = self._flat(spec.zero()), self._stacks[key]
+        if deltas == [0] and isinstance(self._simulated, ModBotEnv) and key[0] != TERMS:
+            return Latest(example)
+        return History(deltas, example)
+
     def _make_film(self) -> Film | None:
         """Frames can wait only if no transform reads them, and if each step has its own."""
-        env = self.base_env.base_env if isinstance(self.base_env, PerLegEnv) else self.base_env
+        env = self._simulated
         if isinstance(env, MujocoEnv) and env.from_pixels and env.render_every == 1:
             return Film(self._stacks[_PIXELS], env)
         return None

@@ -47,3 +47,20 @@ class History:
 
     def _read(self, rows: Tensor) -> Tensor:
         return self._values.index_select(0, rows)
+
+
+class Latest(History):
+    """The deltas [0], with no copy, for an env whose outputs are ours to keep and stay the same
+    in the rows that it holds still."""
+
+    def __init__(self, example: Tensor) -> None:
+        self._values = example
+
+    def start(self, env_ids: Tensor, values: Tensor) -> None:
+        self._values = values
+
+    def record(self, values: Tensor, age: Tensor, active: Tensor) -> None:
+        self._values = values
+
+    def read(self, age: Tensor) -> Tensor:
+        return self._values.unsqueeze(1)

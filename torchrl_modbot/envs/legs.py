@@ -10,6 +10,7 @@ from torchrl.envs import EnvBase, TransformedEnv
 
 from ..body.hardware import JOINT_NAMES, NUM_SLOTS
 from ..observations import GroupLayout
+from ..rowwise import Rowwise
 from .modbot import ModBotEnv
 from .view import EnvView
 
@@ -48,7 +49,7 @@ class PerLegEnv(EnvView):
                 f"per_leg needs a ModBotEnv, got {type(robots).__name__}; "
                 "apply it before chunked, and inside each worker of a ParallelEnv"
             )
-        self._robots = robots
+        self._joint_mask = robots._morphology.joint_mask  # no group needs to show the morphology
         spec = env.observation_spec.clone()
         if "observation" not in spec:
             raise ValueError('per_leg needs an observation group named "observation"')
@@ -58,6 +59,7 @@ class PerLegEnv(EnvView):
         if any(len(shape) != 2 for shape in shapes) or shapes[0][1] != layout.size:
             raise ValueError(f"per_leg needs {self._state_groups} as the manager's flat groups")
         self._columns = leg_columns(layout).to(self.device)
+        self._agents = Rowwise(self._split, native=self._columns.is_cpu)
 
         self._team = team = torch.Size([*self.batch_size, NUM_SLOTS])
         options = {"dtype": spec["observation"].dtype, "device": self.device}
@@ -81,12 +83,11 @@ class PerLegEnv(EnvView):
         if done is None or not len(env_ids := done.nonzero()[:, 0]):
             return tensordict
         tensordict = self.base_env.maybe_reset(tensordict)
-        first = tensordict.get("observation").index_select(0, env_ids)
-        agents = tensordict.get("agents").copy()
-        # Out of place: the step's own output shares these tensors and must keep its end.
-        for key, rows in self._agents(first, self._present()[env_ids]).items():
-            agents.set(key, agents.get(key).index_copy(0, env_ids, rows))
-        return tensordict.set("state", self._state(tensordict)).set("agents", agents)
+        # Copies: the step's own output shares these tensors and must keep its end.
+        agents = {key: tensordict.get(("agents", key)).clone() for key in ("observation", "mask")}
+        self._agents.update(agents, env_ids, tensordict.get("observation"), self._joint_mask)
+        tensordict.set("agents", tensordict.get("agents").copy().update(agents))
+        return tensordict.set("state", self._state(tensordict))
 
     def _step(self, tensordict: TensorDictBase) -> TensorDictBase:
         action, shape = tensordict.get(("agents", "action"), None), (*self._team, len(JOINT_NAMES))
@@ -102,18 +103,14 @@ class PerLegEnv(EnvView):
         return self._keep_running_rows(tensordict, outputs)
 
     def _with_agents(self, outputs: TensorDictBase) -> TensorDictBase:
-        agents = TensorDict(self._agents(outputs.get("observation"), self._present()), self._team)
+        agents = TensorDict(self._agents(outputs.get("observation"), self._joint_mask), self._team)
         return outputs.set("state", self._state(outputs)).set("agents", agents)
 
     def _state(self, outputs: TensorDictBase) -> Tensor:
         groups = [outputs.get(key) for key in self._state_groups]
         return torch.cat(groups, dim=1) if len(groups) > 1 else groups[0]
 
-    def _agents(self, observation: Tensor, present: Tensor) -> dict[str, Tensor]:
-        local = observation.index_select(1, self._columns.flatten()).view(present.numel(), -1)
-        local.index_fill_(0, (~present).flatten().nonzero()[:, 0], 0)  # thrice masked_fill's speed
-        return {"observation": local.view(*present.shape, -1), "mask": present}
-
-    def _present(self) -> Tensor:
-        """(N, 6). Read from the env, since no group needs to show the morphology."""
-        return self._robots._morphology.leg("present").contiguous() > 0
+    def _split(self, observation: Tensor, joint_mask: Tensor) -> dict[str, Tensor]:
+        present = joint_mask[:, :: len(JOINT_NAMES)] > 0
+        local = observation.index_select(1, self._columns.flatten()).view(*present.shape, -1)
+        return {"observation": local.where(present.unsqueeze(2), 0), "mask": present}
