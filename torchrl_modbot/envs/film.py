@@ -42,10 +42,10 @@ class Film(History):
         self._poses[rows], self._rendered[rows] = values, False
 
     def _read(self, rows: Tensor) -> Tensor:
-        env, slots = self._env, len(self._values) // self._env.num_envs
+        env = self._env
         due = rows[~self._rendered[rows]].unique()
         frames = env._pixels.renderer.render(
-            [env._model_of(index) for index in (due // slots).tolist()],
+            [env._model_of(index) for index in (due % env.num_envs).tolist()],
             self._poses[due].numpy(force=True),
             env.render_width,
             env.render_height,

@@ -25,21 +25,26 @@ class History:
                 f"shape {tuple(example.shape)}, and the limit is {MAX_HISTORY_BYTES >> 30} GiB"
             )
         self._deltas = torch.tensor(deltas, device=example.device)
-        self._starts = slots * torch.arange(count, device=example.device)
-        self._values = example.new_zeros(count * slots, *example.shape[1:])
+        self._envs = torch.arange(count, device=example.device)
+        self._values = example.new_zeros(slots * count, *example.shape[1:])
+        # Each episode starts in the slot that was written last, so a step's rows lie together.
+        self._offsets, self._records = torch.zeros_like(self._envs), 0
 
     def start(self, env_ids: Tensor, values: Tensor) -> None:
         """Begin new episodes in `env_ids`, with their rows of `values` (N, ...)."""
-        self._write(self._starts[env_ids], values[env_ids])
+        self._offsets[env_ids] = slot = self._records % self._length
+        self._write(env_ids + slot * len(self._envs), values[env_ids])
 
     def record(self, values: Tensor, age: Tensor, active: Tensor) -> None:
         """Keep `values` (N, ...) for the envs that are `active` (N,)."""
-        self._write(self._starts + (age % self._length).where(active, self._length), values)
+        self._records += 1
+        slots = ((age + self._offsets) % self._length).where(active, self._length)
+        self._write(self._envs.add(slots, alpha=len(slots)), values)
 
     def read(self, age: Tensor) -> Tensor:
         """(N, deltas, ...). The episode's first value stands in for those before it."""
-        steps = (age[:, None] + self._deltas).clamp(min=0)
-        rows = self._starts[:, None] + steps % self._length
+        steps = (age[:, None] + self._deltas).clamp(min=0) + self._offsets[:, None]
+        rows = self._envs[:, None].add(steps % self._length, alpha=len(age))
         return self._read(rows.flatten()).unflatten(0, rows.shape)
 
     def _write(self, rows: Tensor, values: Tensor) -> None:

@@ -25,7 +25,8 @@ class Rowwise:
     the same from call to call. The first argument gives the row count. Any other argument is
     compiled in, once for each value. So is all else that `func` reads, which must never change.
 
-    torch itself runs `func` if `native` is off, inside `torch.compile`, or if the tracer gives up.
+    torch itself runs `func` if `native` is off, inside `torch.compile`, if an argument needs its
+    gradient, or if the tracer gives up.
     """
 
     def __init__(self, func: Callable[..., Any], native: bool) -> None:
@@ -58,6 +59,8 @@ class Rowwise:
 
     def _kernel(self, args: tuple[Any, ...]) -> "_Kernel | None":
         if not self._native or torch.compiler.is_compiling():
+            return None
+        if any(x.requires_grad for x in args if isinstance(x, Tensor)):
             return None
         key = tuple([... if isinstance(x, (Tensor, dict, tuple)) else x for x in args])
         if key not in self._kernels:
