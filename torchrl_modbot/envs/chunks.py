@@ -154,15 +154,17 @@ class ChunkedEnv(EnvView):
             observations[key] = self._repeated(specs[key], len(deltas))
         for key in self._text:
             observations[key] = specs[key].clone()
-        observations["rewards"] = Unbounded((*batch, steps), dtype=env.reward_spec.dtype)
-        observations["dones"] = Binary(shape=(*batch, steps), dtype=torch.bool)
-        observations["n_env_steps"] = Unbounded((*batch, 1), dtype=torch.long)
+        numbers = functools.partial(Unbounded, device=self.device)
+        flags = functools.partial(Binary, dtype=torch.bool, device=self.device)
+        observations["rewards"] = numbers((*batch, steps), dtype=env.reward_spec.dtype)
+        observations["dones"] = flags(shape=(*batch, steps))
+        observations["n_env_steps"] = numbers((*batch, 1), dtype=torch.long)
         for key, spec in env.full_action_spec.items(True, True):
             actions[key] = self._repeated(spec, steps)
         self.observation_spec, self.action_spec = observations, actions
-        self.reward_spec = Unbounded((*batch, 1), dtype=env.reward_spec.dtype, device=self.device)
-        flags = {key: Binary(shape=(*batch, 1), dtype=torch.bool) for key in FLAGS}
-        self.done_spec = Composite(flags, shape=batch, device=self.device)
+        self.reward_spec = numbers((*batch, 1), dtype=env.reward_spec.dtype)
+        ends = {key: flags(shape=(*batch, 1)) for key in FLAGS}
+        self.done_spec = Composite(ends, shape=batch, device=self.device)
 
     def _repeated(self, spec: TensorSpec, times: int) -> TensorSpec:
         return torch.stack([spec.clone() for _ in range(times)], self.ndim)

@@ -42,6 +42,7 @@ class Learner(ABC):
             trust_policy=True,
             track_traj_ids=False,
             return_same_td=True,
+            no_cuda_sync=True,  # or it moves to a CUDA stream that does not wait for our reset
             auto_register_policy_transforms=False,
         )
 

@@ -87,7 +87,8 @@ class OnPolicy(Learner):
             samples = self._samples(batch).reshape(-1)
         self._decay_rates(iteration * batch.numel() * self.ranks.count, config.rate_halving_steps)
         for _ in range(config.epochs):
-            for rows in torch.randperm(len(samples), device=batch.device).chunk(config.minibatches):
+            order = torch.randperm(len(samples), device=self.env.device)
+            for rows in order.chunk(config.minibatches):
                 minibatch = {key: x.index_select(0, rows) for key, x in samples.items()}
                 losses = self._loss(TensorDict(minibatch, rows.shape))
                 self._descend(losses, self._head, self._value)
