@@ -1,6 +1,7 @@
 """How many threads the CPU's work is shared among."""
 
 import functools
+import os
 from collections.abc import Callable
 from typing import Any
 
@@ -12,15 +13,19 @@ from . import checks
 
 MAX_THREADS = 1024
 
-# torch counts a container's host's cores, and threads beyond the quota stall all the others.
 _available_cores = functools.cache(joblib.cpu_count)
 
 
 def thread_count(num_threads: int | None = None) -> int:
-    """By default torch's, which follows OMP_NUM_THREADS, but within any CPU quota."""
-    if num_threads is None:
-        return min(torch.get_num_threads(), _available_cores())
-    return checks.integer("num_threads", num_threads, 1, MAX_THREADS)
+    """By default torch's, which is lowered to any CPU quota unless OMP_NUM_THREADS sets it.
+
+    torch counts the host's cores, and threads that spin beyond the quota stall all the others.
+    """
+    if num_threads is not None:
+        return checks.integer("num_threads", num_threads, 1, MAX_THREADS)
+    if torch.get_num_threads() > _available_cores() and "OMP_NUM_THREADS" not in os.environ:
+        torch.set_num_threads(_available_cores())
+    return torch.get_num_threads()
 
 
 def on_threads(threads: int, parallel: Callable[..., None], *args: Any) -> None:

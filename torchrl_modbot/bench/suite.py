@@ -14,6 +14,7 @@ import torch
 from ..body import sample_bodies
 from ..physics.fused.language.lanes import WIDTH
 from ..runs.metrics import MetricsFile
+from ..threads import thread_count
 from ..training.learner import layer_dtype
 from .workloads import bare_mujoco, physics, seconds_per_call, whole_steps
 
@@ -36,12 +37,12 @@ class Figure(NamedTuple):
 
 def describe_machine() -> str:
     cpu, layers = torch.cpu.get_capabilities().get("cpu_name"), layer_dtype(torch.device("cpu"))
-    return f"{cpu}, {torch.get_num_threads()} threads, {WIDTH} SIMD lanes, {layers} layers"
+    return f"{cpu}, {thread_count()} threads, {WIDTH} SIMD lanes, {layers} layers"
 
 
 def measure(num_envs: int, seconds: float, train_steps: int | None) -> Iterator[Figure]:
     """`train_steps` is None for the default run, and 0 to leave training out."""
-    bodies, threads = sample_bodies(min(POOL, num_envs)), torch.get_num_threads()
+    bodies, threads = sample_bodies(min(POOL, num_envs)), thread_count()
     one_core = {
         "Bare mujoco.batch, one core": bare_mujoco(bodies, num_envs, 1),
         "Fused physics, one core": physics(bodies, num_envs, 1),

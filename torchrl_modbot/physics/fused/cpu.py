@@ -10,6 +10,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from ...threads import on_threads
 from .blocks import Blocks, aligned_zeros, empty_blocks, put
 from .constants import BodyConstants
 from .language.atomics import take_ticket
@@ -57,17 +58,12 @@ class CpuBatch:
         taken = np.zeros((self._threads, 16), np.int64)
         job = ctrl.numpy(force=True), *status, substeps, taken, *self._scratch
         # Plain tuples, because Numba is much slower to identify named ones.
-        self._run(tuple(self._blocks), before, after, job)
-        return list(map(torch.from_numpy, after)), torch.from_numpy(diverged)
-
-    def _run(self, blocks: tuple, old: tuple, new: tuple, job: tuple) -> None:
+        arguments = tuple(self._blocks), before, after, job
         if self._threads == 1:  # starts no thread pool, so small envs stay safe to fork
-            _run_alone(blocks, old, new, job)
-            return
-        before = numba.get_num_threads()
-        numba.set_num_threads(min(self._threads, numba.config.NUMBA_NUM_THREADS))
-        _run_on_threads(blocks, old, new, job, self._threads)
-        numba.set_num_threads(before)
+            _run_alone(*arguments)
+        else:
+            on_threads(self._threads, _run_on_threads, *arguments)
+        return list(map(torch.from_numpy, after)), torch.from_numpy(diverged)
 
 
 @entry_point

@@ -20,6 +20,7 @@ from ...body import held_out_bodies, out_of_range_bodies
 from ...evaluation.scores import Controller, score, stand_still
 from ...runs.folder import RunFolder, claim
 from ...runs.storage import load_json, save_json
+from ...threads import thread_count
 from ...training.config import TrainConfig, differences, listed
 from ...training.ranks import ALONE, Ranks
 from ...training.run import train
@@ -44,7 +45,7 @@ def scaling_study(
     share of the runs in `out` on its own machine, and the first writes the table and the plot.
     """
     out, settings = Path(out), config or ScalingConfig()
-    cores = torch.get_num_threads()
+    cores = thread_count()
     workers = cores if workers is None else checks.integer("workers", workers, 1, 4 * cores)
     ranks.require_alike(settings)
     for rank in range(ranks.count):  # in turn, since some may have one folder
