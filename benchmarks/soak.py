@@ -12,12 +12,10 @@ from random import Random
 import psutil
 import torch
 import tyro
-from torch import Tensor
 
 from torchrl_modbot import BodySpec, LegSpec, ModBotEnv, Randomisation
 from torchrl_modbot.body.hardware import MIN_LEGS, NUM_JOINTS, NUM_SLOTS
 from torchrl_modbot.body.spec import LIMITS
-from torchrl_modbot.task.state import RobotState
 
 FAULTS = {
     "none": None,
@@ -53,6 +51,7 @@ FAULTS = {
     ),
 }
 BAD_ACTION_EVERY = 10  # steps of a batch
+THRASHING_STEPS = 400  # a fallen robot goes on: harder on the solver, and cheaper than a reset
 MAX_RATE = 1e-5  # per env-step, of blow-ups and of unsolved steps; some limits blow up C MuJoCo too
 MAX_MEMORY_GROWTH = 0.05  # over the second half; in the first, the pool's models are compiled
 REPORTS = 10
@@ -72,19 +71,12 @@ def any_body(rng: Random) -> BodySpec:
     return BodySpec(legs, draw(*LIMITS["plate_mass"]))
 
 
-class Thrashing(ModBotEnv):
-    """A fallen robot thrashes on for a while: harder on the solver, and cheaper than a reset."""
-
-    def _compute_done(self, state: RobotState, next_state: RobotState) -> Tensor:
-        return super()._compute_done(state, next_state) & (next_state.steps % 400 == 0)
-
-
 class Soak:
     """One batch under one kind of faults."""
 
     def __init__(self, faults: Randomisation | None, num_envs: int, rng: Random) -> None:
         bodies, seed = [any_body(rng) for _ in range(2 * num_envs)], rng.getrandbits(62)
-        self.env = Thrashing(num_envs=num_envs, bodies=bodies, randomisation=faults, seed=seed)
+        self.env = ModBotEnv(num_envs=num_envs, bodies=bodies, randomisation=faults, seed=seed)
         self.counts: Counter[str] = Counter()
         self._rng, self._current, self._time = rng, self.env.reset(), 0
 
@@ -103,15 +95,17 @@ class Soak:
         action[victims] = self._rng.choice([math.nan, math.inf, -math.inf])
 
         before = env.divergences
-        stepped, self._current = env.step_and_maybe_reset(self._current.set("action", action))
-        outcome, diverged = stepped["next"], env.divergences - before
+        outcome = env.step(self._current.set("action", action))["next"]
+        diverged, self._time = env.divergences - before, self._time + 1
+        done = outcome["done" if self._time % THRASHING_STEPS == 0 else "truncated"]
+        done = done | (diverged[:, None] > 0)
+        self._current = env.maybe_reset(outcome.exclude("reward").set("done", done))
         caught = int((diverged[victims] * outcome["terminated"][victims, 0]).sum())
         outputs = outcome["observation"], outcome["reward"], self._current["observation"]
-        self._time += 1
         self.counts.update(
             {
                 "steps": count,
-                "episodes": int(outcome["done"].sum()),
+                "episodes": int(done.sum()),
                 "bad actions": len(victims),
                 "not caught": len(victims) - caught,
                 "blow-ups": int(diverged.sum()) - caught,

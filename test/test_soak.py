@@ -39,7 +39,7 @@ def test_its_bodies_reach_every_limit():
 @pytest.mark.parametrize(
     ("name", "fault", "message"),
     [
-        ("_compute_reward", lambda *_: torch.full((6,), torch.nan), "non-finite"),
+        ("_compute_reward", lambda env, state, action, _: action[:, 0] * torch.nan, "non-finite"),
         ("divergences", torch.zeros(6), "6 not caught"),
         ("unsolved", torch.ones(6), "18 unsolved"),
     ],
