@@ -1,12 +1,13 @@
 """modbot train"""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal
 
 import tyro
 
-from ..training.config import TrainConfig, differences
+from ..training.config import RANKS_NUM_ENVS, PPOConfig, TrainConfig, differences
 
 
 @dataclass(frozen=True)
@@ -24,9 +25,13 @@ class Options:
 
 
 def main(arguments: list[str]) -> None:
-    options = tyro.cli(Options, args=arguments, prog="modbot train")
+    defaults = TrainConfig()
+    if int(os.environ.get("WORLD_SIZE", 1)) > 1:  # under torchrun
+        defaults = TrainConfig(ppo=PPOConfig(num_envs=RANKS_NUM_ENVS))
+    default = Options(tyro.MISSING, defaults)
+    options = tyro.cli(Options, args=arguments, prog="modbot train", default=default)
     if not options.resume:
-        _refuse_unused(options.config)
+        _refuse_unused(options.config, defaults)
 
     from ..evaluation.tables import print_summary
     from ..training.ranks import launched_ranks
@@ -52,7 +57,7 @@ def main(arguments: list[str]) -> None:
         print(f"The run is in {options.out}")
 
 
-def _refuse_unused(config: TrainConfig) -> None:
+def _refuse_unused(config: TrainConfig, defaults: TrainConfig) -> None:
     """A setting that was typed must not be ignored."""
     reasons = dict.fromkeys(("ppo", "sac", "mappo"), f"--algo {config.algo}")
     del reasons[config.algo]
@@ -62,7 +67,7 @@ def _refuse_unused(config: TrainConfig) -> None:
         reasons |= dict.fromkeys(("network", "mappo.network"), "--init, which keeps its network")
     if config.body is not None:
         reasons["pool"] = "--body"
-    for name in differences(config, TrainConfig()):
+    for name in differences(config, defaults):
         for section, reason in reasons.items():
             if f"{name}.".startswith(f"{section}."):
                 raise ValueError(f"--{name.replace('_', '-')} has no effect with {reason}")

@@ -13,15 +13,17 @@ from ..policies.config import NetworkConfig
 
 MAX_BATCH = 1 << 24  # samples between updates
 MAX_REPLAY = 1 << 24  # transitions, of about 1 kB each
+# The largest batch that learns as well as the default in as many steps. Ranks need it for speed.
+RANKS_NUM_ENVS = 1024
 
 
 @dataclass(frozen=True)
-class PPOConfig:
+class LearnerConfig:
+    """What every algorithm has. The defaults are PPO's."""
+
     num_envs: int = 512
     horizon: int = 24
-    """Steps of each env between updates."""
-    epochs: int = 1
-    minibatches: int = 3
+    """Steps of each env between rounds of updates."""
     learning_rate: float = 3e-3
     """Adam's, at the start."""
     muon_rate: float = 0.02
@@ -31,31 +33,39 @@ class PPOConfig:
     averaging: float = 0.03
     """The policy averages the weights over about this share of the run so far."""
     discount: float = 0.97
+    initial_std: float = 0.3
+
+    def __post_init__(self) -> None:
+        for name in ("num_envs", "horizon", "rate_halving_steps"):
+            checks.integer(name, getattr(self, name), 1)
+        checks.integer("num_envs x horizon", self.num_envs * self.horizon, 1, MAX_BATCH)
+        self._check_shares("learning_rate", "muon_rate", "averaging")
+        checks.number("discount", self.discount, 0, 0.9999)
+        checks.number("initial_std", self.initial_std, 0.001, 10)
+
+    def _check_shares(self, *names: str) -> None:
+        for name in names:
+            checks.number(name, getattr(self, name), 0, 1)
+
+
+@dataclass(frozen=True)
+class PPOConfig(LearnerConfig):
+    epochs: int = 1
+    minibatches: int = 3
     gae_lambda: float = 0.95
     clip: float = 0.2
     entropy_weight: float = 0.003
-    initial_std: float = 0.3
     mirror: bool | None = None
     """Left-right mirror augmentation. By default it is on, unless your own terms, or a starting
     policy that was trained without it, rule it out."""
     critic: NetworkConfig = NetworkConfig("mlp", 128, 3)
 
     def __post_init__(self) -> None:
-        for name in ("num_envs", "horizon", "epochs", "rate_halving_steps"):
-            checks.integer(name, getattr(self, name), 1)
+        super().__post_init__()
         batch = checks.integer("num_envs x horizon", self.num_envs * self.horizon, 2, MAX_BATCH)
+        checks.integer("epochs", self.epochs, 1)
         checks.integer("minibatches", self.minibatches, 1, batch)
-        checks.number("discount", self.discount, 0, 0.9999)
-        for name in (
-            "learning_rate",
-            "muon_rate",
-            "averaging",
-            "gae_lambda",
-            "clip",
-            "entropy_weight",
-        ):
-            checks.number(name, getattr(self, name), 0, 1)
-        checks.number("initial_std", self.initial_std, 0.001, 10)
+        self._check_shares("gae_lambda", "clip", "entropy_weight")
         checks.one_of("critic kind", self.critic.kind, ("mlp",))
 
 
@@ -74,56 +84,38 @@ class MAPPOConfig(PPOConfig):
 
 
 @dataclass(frozen=True)
-class SACConfig:
-    num_envs: int = 512
+class SACConfig(LearnerConfig):
     horizon: int = 4
-    """Steps of each env between rounds of updates."""
+    muon_rate: float = 0.01
+    initial_std: float = 0.4
     updates: int = 2
     """Gradient steps in a round."""
     batch_size: int = 512
     replay_size: int = 131_072
     """Transitions kept. Each takes about 1 kB, in memory and in the checkpoint."""
-    learning_rate: float = 3e-3
-    """Adam's, at the start."""
-    muon_rate: float = 0.01
-    """Muon's, for the hidden layers; 0 leaves them to Adam."""
+    weight_decay: float = 0.03
+    """Of the hidden layers. Without it the critics grow steep, and blow up on rare states."""
     actor_rate_scale: float = 0.3
     """The actor learns at this share of both rates, so that the critics keep up with it."""
-    rate_halving_steps: int = 4_000_000
-    """The rates fall as 1 / (1 + steps / this)."""
-    averaging: float = 0.03
-    """The policy averages the weights over about this share of the run so far."""
-    discount: float = 0.97
+    action_penalty: float = 0.1
+    """The actor pays this much reward a step for its mean action's squared size, before tanh."""
     target_rate: float = 0.1
     """How far the target critics move towards the critics at each gradient step."""
     entropy_per_joint: float = -0.2
     """The entropy target is this times the number of joints that exist."""
-    action_penalty: float = 0.06
-    """The actor pays this much reward a step for its mean action's squared size, before tanh."""
     initial_temperature: float = 0.003
-    initial_std: float = 0.4
     critic: NetworkConfig = NetworkConfig("legs", 64, 2)
 
     def __post_init__(self) -> None:
-        for name in ("num_envs", "horizon", "updates", "rate_halving_steps"):
-            checks.integer(name, getattr(self, name), 1)
-        batch = checks.integer("num_envs x horizon", self.num_envs * self.horizon, 1, MAX_BATCH)
+        super().__post_init__()
+        checks.integer("updates", self.updates, 1)
         checks.integer("batch_size", self.batch_size, 1, MAX_BATCH)
-        checks.integer("replay_size", self.replay_size, batch, MAX_REPLAY)
-        checks.number("discount", self.discount, 0, 0.9999)
-        for name in (
-            "learning_rate",
-            "muon_rate",
-            "actor_rate_scale",
-            "averaging",
-            "action_penalty",
-        ):
-            checks.number(name, getattr(self, name), 0, 1)
+        checks.integer("replay_size", self.replay_size, self.num_envs * self.horizon, MAX_REPLAY)
+        self._check_shares("weight_decay", "actor_rate_scale", "action_penalty")
         checks.number("target_rate", self.target_rate, 1e-6, 0.5)
         # An action from -1 to 1 cannot have more than log 2.
         checks.number("entropy_per_joint", self.entropy_per_joint, -10, 0.69)
         checks.number("initial_temperature", self.initial_temperature, 1e-9, 10)
-        checks.number("initial_std", self.initial_std, 0.001, 10)
         checks.one_of("critic kind", self.critic.kind, ("legs",))
 
 

@@ -16,7 +16,7 @@ class Measures:
     def __init__(self, env: ModBotEnv) -> None:
         self._env = env
         self._visited = torch.zeros(len(env.bodies), dtype=torch.bool, device=env.device)
-        self._earlier_divergences = 0  # before the run was resumed
+        self._earlier = {"divergences": 0, "unsolved": 0}  # before the run was resumed
 
     def __call__(self, batch: TensorDictBase) -> dict[str, float]:
         env, robot = self._env, self._env.robot
@@ -26,20 +26,22 @@ class Measures:
             "velocity_error": velocity_error(robot).norm(dim=1).mean().item(),
             "yaw_error": yaw_error(robot).abs().mean().item(),
             "falls": int(batch["next", "terminated"].sum()),
-            "divergences": self._divergences(),
+            **self._faults(),
             "bodies_visited": int(self._visited.sum()),
             **{f"reward/{name}": x.mean().item() for name, x in env.reward_terms.items()},
         }
 
     def state(self) -> TensorDict:
-        return TensorDict(visited=self._visited, divergences=torch.tensor(self._divergences()))
+        return TensorDict(visited=self._visited, **self._faults())
 
     def restore(self, state: TensorDictBase) -> None:
         self._visited.copy_(state["visited"])
-        self._earlier_divergences = int(state.get("divergences", 0))
+        self._earlier = {name: int(state.get(name, 0)) for name in self._earlier}
 
-    def _divergences(self) -> int:
-        return self._earlier_divergences + int(self._env.divergences.sum())
+    def _faults(self) -> dict[str, int]:
+        """Over the whole run, of those that the backend counts."""
+        counts = {name: getattr(self._env, name) for name in self._earlier}
+        return {k: self._earlier[k] + int(x.sum()) for k, x in counts.items() if x is not None}
 
 
 def combined(row: Mapping[str, float], ranks: Ranks) -> dict[str, float]:

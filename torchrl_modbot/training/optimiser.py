@@ -9,9 +9,12 @@ _MIN_MATRIX_SIDE = 20  # smaller weights are output layers, whose rows must stay
 
 
 def make_optimisers(
-    modules: nn.Module, adam_rate: float, muon_rate: float
+    modules: nn.Module, adam_rate: float, muon_rate: float, weight_decay: float = 0.0
 ) -> list[torch.optim.Optimizer]:
-    """Muon for the hidden layers' matrices, unless its rate is zero, and Adam for the rest."""
+    """Muon for the hidden layers' matrices, unless its rate is zero, and Adam for the rest.
+
+    `weight_decay` is Muon's alone.
+    """
     matrices: list[Tensor] = []
     rest: list[Tensor] = []
     for weights in modules.parameters():
@@ -19,7 +22,7 @@ def make_optimisers(
         (matrices if is_hidden and muon_rate > 0 else rest).append(weights)
     optimisers: list[torch.optim.Optimizer] = [torch.optim.Adam(rest, adam_rate, fused=True)]
     if matrices:
-        optimisers.append(Muon(matrices, muon_rate))
+        optimisers.append(Muon(matrices, muon_rate, weight_decay))
     return optimisers
 
 
@@ -34,9 +37,9 @@ class Muon(torch.optim.Optimizer):
     ITERATIONS = 5
     COEFFICIENTS = (3.4445, -4.7750, 2.0315)  # of the quintic Newton-Schulz iteration
 
-    def __init__(self, matrices: list[Tensor], lr: float) -> None:
+    def __init__(self, matrices: list[Tensor], lr: float, weight_decay: float = 0.0) -> None:
         super().__init__(matrices, {"lr": lr})
-        self._dtype = layer_dtype(matrices[0].device)
+        self._dtype, self._weight_decay = layer_dtype(matrices[0].device), weight_decay
 
     @torch.no_grad()
     def step(self, closure: None = None) -> None:  # type: ignore[override]
@@ -64,4 +67,6 @@ class Muon(torch.optim.Optimizer):
 
         for weights, slot in zip(matrices, x.float(), strict=True):
             tall = max(1, rows / weights.shape[1]) ** 0.5
-            weights.sub_(slot[:, : weights.shape[1]], alpha=rate * tall)
+            weights.mul_(1 - rate * self._weight_decay).sub_(
+                slot[:, : weights.shape[1]], alpha=rate * tall
+            )

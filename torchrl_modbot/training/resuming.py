@@ -12,7 +12,7 @@ from .config import TrainConfig, differences, listed
 
 # A run stores every setting, so a changed default does not reach it. A setting that is added later
 # goes here by its dotted name, with the value that trains as earlier releases did.
-ADDED_SETTINGS: dict[str, Any] = {"sac.action_penalty": 0.0}
+ADDED_SETTINGS: dict[str, Any] = {"sac.action_penalty": 0.0, "sac.weight_decay": 0.0}
 
 
 def stored_config(out: str | Path) -> TrainConfig:

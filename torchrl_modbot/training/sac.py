@@ -21,6 +21,7 @@ from .q_function import QFunction, q_encoder, unstack
 
 _GROUPS = ("observation", "privileged", "joint_mask")
 _STORED = (*_GROUPS, "action", *(("next", x) for x in (*_GROUPS, "reward", "done", "terminated")))
+_MAX_DEVIATIONS = 5  # of a critic's input. A fall lies far out, where values would run away.
 
 
 class SAC(Learner):
@@ -58,10 +59,12 @@ class SAC(Learner):
 
         self._critics = unstack(self._loss.qvalue_network_params)
         rest = nn.ModuleList([self._critics, nn.ParameterList([self._loss.log_alpha])])
-        rates = config.learning_rate, config.muon_rate
+        rates, decay = (config.learning_rate, config.muon_rate), config.weight_decay
         self.optimisers = [
-            *make_optimisers(self._head, *(config.actor_rate_scale * rate for rate in rates)),
-            *make_optimisers(rest, *rates),
+            *make_optimisers(
+                self._head, *(config.actor_rate_scale * rate for rate in rates), decay
+            ),
+            *make_optimisers(rest, *rates, decay),
         ]
         blank = env.fake_tensordict().select(*_STORED)[0].expand(config.replay_size).clone()
         self._replay = ReplayBuffer(storage=TensorStorage(blank), batch_size=config.batch_size)
@@ -119,7 +122,10 @@ class SAC(Learner):
         """The buffer holds raw observations, since the statistics move."""
         for steps in (minibatch, minibatch["next"]):
             steps["features"] = self._actor_features(steps["observation"])
-            steps["critic_features"] = self._encoder.encode(_critic_inputs(steps)).to(self._dtype)
+            seen = self._encoder.encode(_critic_inputs(steps))
+            steps["critic_features"] = seen.clamp_(-_MAX_DEVIATIONS, _MAX_DEVIATIONS).to(
+                self._dtype
+            )
         minibatch["next", "reward"] *= 1 - self.config.discount  # keeps values near one
         return minibatch
 
