@@ -8,10 +8,10 @@ import mujoco
 import numpy as np
 import torch
 from mujoco.batch import Batch, SimulationError
-from numba import njit
 from numpy.typing import NDArray
 from torch import Tensor
 
+from ..jit import cached_njit
 from ..threads import thread_count
 from .backend import DIVERGENCE_LIMIT, Backend, PhysicsState
 from .embedding import Embedding, Embeddings, Indices
@@ -167,7 +167,7 @@ def _check_supported(model: mujoco.MjModel) -> None:
 # In NumPy these took a tenth of the time of the physics.
 
 
-@njit(cache=True)
+@cached_njit
 def _gather(own: Rows, padded: Rows, columns: Columns, envs: Indices) -> None:
     for env in envs:
         target, source, column = own[env], padded[env], columns[env]
@@ -175,7 +175,7 @@ def _gather(own: Rows, padded: Rows, columns: Columns, envs: Indices) -> None:
             target[i] = source[column[i]]
 
 
-@njit(cache=True)
+@cached_njit
 def _scatter(padded: Rows, own: Rows, columns: Columns, envs: Indices) -> None:
     for env in envs:
         target, source, column = padded[env], own[env], columns[env]
@@ -183,7 +183,7 @@ def _scatter(padded: Rows, own: Rows, columns: Columns, envs: Indices) -> None:
             target[column[i]] = source[i]
 
 
-@njit(cache=True)
+@cached_njit
 def _in_bounds(rows: Rows, envs: Indices) -> NDArray[np.bool_]:
     sound = np.empty(len(envs), np.bool_)
     for i, env in enumerate(envs):

@@ -1,10 +1,13 @@
 """Shares a loop's rows among Numba's threads, which the physics has just woken."""
 
+import functools
 from typing import Any
 
 import numba
 from llvmlite import ir
 from numba.extending import intrinsic
+
+from ..jit import cached_njit
 
 
 @intrinsic
@@ -17,7 +20,7 @@ def _call(typing_context: Any, address: Any, table: Any, start: Any, stop: Any) 
     return numba.void(*[numba.int64] * 4), emit
 
 
-@numba.njit(parallel=True, cache=True)
+@functools.partial(cached_njit, parallel=True)
 def run_on_threads(address: int, table: int, count: int, threads: int) -> None:
     """Run the `Loop` at `address` on every row."""
     for thread in numba.prange(threads):

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 import torch
-from numba import njit
 from numba.extending import register_jitable
 from numpy.typing import NDArray
 from torch import Tensor
 
+from ..jit import cached_njit
 from ..rowwise import is_tracing
 from .constants import constant
 
@@ -78,7 +78,7 @@ def _uniform(key: Any, salt: Any) -> Any:
 # The torch path's numbers and next keys in one pass, where torch takes fifteen.
 
 
-@njit(cache=True)
+@cached_njit
 def _draw_by_env(keys: Keys, count: int) -> tuple[NDArray[np.float32], Keys]:
     values = np.empty((len(keys), count), np.float32)
     for env, key in enumerate(keys):
@@ -87,7 +87,7 @@ def _draw_by_env(keys: Keys, count: int) -> tuple[NDArray[np.float32], Keys]:
     return values, _hash_all(keys)
 
 
-@njit(cache=True)
+@cached_njit
 def _draw_by_column(keys: Keys, count: int) -> tuple[NDArray[np.float32], Keys]:
     values = np.empty((count, len(keys)), np.float32)
     for column in range(count):

@@ -4,8 +4,7 @@ import hashlib
 from pathlib import Path
 from typing import Any
 
-from numba import njit
-
+from ....jit import cached_njit
 from .numbers import Function
 
 _SOURCES = sorted(Path(__file__).parents[1].rglob("*.py"))
@@ -14,7 +13,7 @@ _DIGEST = hashlib.sha256(b"".join(path.read_bytes() for path in _SOURCES)).hexdi
 
 def entry_point(function: Function, **options: Any) -> Function:
     """Compile `function` on its first call and keep the result on disk."""
-    return njit(cache=True, nogil=True, error_model="numpy", **options)(versioned(function))
+    return cached_njit(versioned(function), nogil=True, error_model="numpy", **options)
 
 
 def versioned(function: Function) -> Function:
