@@ -33,7 +33,7 @@ class SmallTensors(TorchDispatchMode):
 
 @functools.cache
 def batch():
-    return ModBotEnv(num_envs=4096, bodies=HEXAPOD)
+    return ModBotEnv(num_envs=2**14, bodies=HEXAPOD)
 
 
 def observing(func=terms.gyro, num_envs=1, **options):
@@ -55,11 +55,13 @@ CASES = [
     ("`num_envs`", "1,048,576", lambda: ModBotEnv(num_envs=2**20 + 1)),
     ("Bodies in a pool", "1,000,000", lambda: sample_bodies(10**6 + 1)),
     ("Bodies in a pool", "1,000,000", lambda: TrainConfig(pool=10**6 + 1)),
+    ("Bodies in a pool", "1,000,000", lambda: ModBotEnv(num_envs=2**20, bodies=[HEXAPOD] * 2**20)),
     ("`num_threads`", "1,024", lambda: ModBotEnv(num_threads=1025)),
     ("`history_length`", "1,000", lambda: observing(history_length=1001)),
     ("`delay_max_lag`", "1,000", lambda: observing(delay_max_lag=1001)),
     ("One term's", "1,073,741,824", lambda: observing(wide, 512, history_length=1000)),
     ("`n_action_steps`", "4,096", lambda: chunked(batch(), 4097)),
+    ("A chunk's actions", "1,073,741,824", lambda: chunked(batch(), 4096)),
     ("Delta indices", "4,096", lambda: chunked(batch(), 1, range(-(10**9), 1))),
     ("A chunked env's history", "4 GiB", lambda: chunked(batch(), 1, [-4096, 0])),
     ("An image's", "4,096", lambda: ModBotEnv(render_width=4097)),

@@ -14,6 +14,7 @@ from torch import Tensor
 from torchrl.data import Binary, Composite, NonTensor, TensorSpec, Unbounded
 from torchrl.envs import EnvBase
 
+from .. import checks
 from .chunker import ChunkConfig, Chunker, Key, Step, is_annotation
 from .episodes import FLAGS
 from .film import Film
@@ -24,6 +25,7 @@ from .mujoco import MujocoEnv, check_action
 from .stages import TERMS
 from .view import EnvView
 
+MAX_CHUNK_NUMBERS = 1 << 30  # in the actions of one chunk, over all envs
 _PER_STEP = ("rewards", "dones", "n_env_steps")
 _PIXELS = ("pixels",)
 
@@ -38,6 +40,9 @@ class ChunkedEnv(EnvView):
         outputs = [*env.observation_keys, *env.done_keys]
         if config.terminate_on_success and "success" not in outputs:
             raise ValueError(f'terminate_on_success needs a "success" entry; there are {outputs}')
+        per_step = sum(spec.shape.numel() for spec in env.full_action_spec.values(True, True))
+        numbers = per_step * config.n_action_steps
+        checks.integer("num_envs x n_action_steps x action size", numbers, 0, MAX_CHUNK_NUMBERS)
         self._config, self._count = config, env.batch_size.numel()
         self._current = env.full_done_spec.zero()  # the base env's next input, less the action
 
@@ -167,7 +172,7 @@ class ChunkedEnv(EnvView):
         self.done_spec = Composite(ends, shape=batch, device=self.device)
 
     def _repeated(self, spec: TensorSpec, times: int) -> TensorSpec:
-        return torch.stack([spec.clone() for _ in range(times)], self.ndim)
+        return spec.unsqueeze(self.ndim).expand(*self.batch_size, times, *spec.shape[self.ndim :])
 
     def _flat(self, x: Tensor) -> Tensor:
         return x.reshape(self._count, *x.shape[self.ndim :])

@@ -64,13 +64,13 @@ class ModBotEnv(MujocoEnv):
         seed: int | None = None,
         **kwargs: Any,
     ) -> None:
+        pool = None if bodies is None else as_pool(bodies)  # refused before the batch is allocated
         self._init_simulation(compile_body(TEST_SET["hexapod"]), **kwargs)
         count, dtype, device = self.num_envs, self.dtype, self.device
-        if bodies is None:
-            bodies = sample_bodies(min(count, DEFAULT_POOL_SIZE))
+        pool = pool or as_pool(sample_bodies(min(count, DEFAULT_POOL_SIZE)))
         self._commands = Commands(commands or CommandRanges(), count, dtype, device)
         self._commands.pin(command)
-        self._robots = Robots(self._backend, as_pool(bodies), randomisation, dtype)
+        self._robots = Robots(self._backend, pool, randomisation, dtype)
         self._episodes = episodes = self._backend.episodes
         self._morphology = self._robots.morphology
         self._all = torch.arange(count, device=device)

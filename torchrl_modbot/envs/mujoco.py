@@ -202,11 +202,12 @@ class MujocoEnv(TorchRLMujocoEnv, metaclass=_Meta):
 
         `env_ids` is an index, a slice, a list or tensor of indices, or a mask (N,).
         """
+        width = self.render_width if width is None else width
+        height = self.render_height if height is None else height
+        check_image_size(len(self._select(env_ids)), width, height)  # before any model is compiled
+        camera = self.camera_id if camera_id is None else camera_id
         frames = self._pixels.renderer.render(
-            *self._models_and_qpos(env_ids),
-            self.render_width if width is None else width,
-            self.render_height if height is None else height,
-            self.camera_id if camera_id is None else camera_id,
+            *self._models_and_qpos(env_ids), width, height, camera
         )
         return torch.as_tensor(frames, device=self.device)
 
