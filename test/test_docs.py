@@ -154,8 +154,6 @@ def first_run(tmp_path_factory):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_code_of(page, first_run, tmp_path, monkeypatch):
-    if page.name == "engines.md":
-        pytest.xfail("its first block lacks an import")
     monkeypatch.chdir(tmp_path)
     for folder in ("benchmarks", "examples", "torchrl_modbot"):
         Path(folder).symlink_to(ROOT / folder)
