@@ -106,6 +106,12 @@ def test_what_cannot_be_traced_runs_in_torch(func):
     assert not native.is_native
 
 
+def test_a_result_whose_rows_are_not_the_arguments_runs_in_torch():
+    native = Rowwise(lambda x: torch.ones(4, 2), native=True)
+    assert torch.equal(native(torch.rand(4, 6)), torch.ones(4, 2))
+    assert not native.is_native
+
+
 def test_a_tensor_that_does_not_fit_never_reaches_the_machine_code():
     x, native = torch.ones(4, 6), Rowwise(lambda x: x + 1, native=True)
     native(x)

@@ -97,6 +97,8 @@ class _Kernel:
             self._example = func(*example)
 
         results = _leaves(self._example)
+        if any(x.shape[:1] != (1,) for x in results.values()):  # it would overrun its output
+            raise Untraceable
         values = [tracer.values(x) for x in results.values()]  # every load precedes every store
         for row, x in zip(values, results.values(), strict=True):
             tracer.program.store(row, x.dtype)
