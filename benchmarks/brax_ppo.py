@@ -27,7 +27,7 @@ from mujoco.mjx._src.math import quat_inv, rotate
 
 from torchrl_modbot import TEST_SET, ModBotEnv, TrainConfig, train
 from torchrl_modbot.body.hardware import STAND, SUBSTEPS
-from torchrl_modbot.envs.pool import compile_body
+from torchrl_modbot.envs.modbot.pool import compile_body
 from torchrl_modbot.runs.folder import RunFolder
 from torchrl_modbot.task.actions import ACTION_SCALE
 

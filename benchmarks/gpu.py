@@ -23,7 +23,7 @@ from torch import Tensor
 
 from torchrl_modbot import TEST_SET, ModBotEnv, sample_bodies
 from torchrl_modbot.body.hardware import SUBSTEPS
-from torchrl_modbot.envs.pool import compile_body
+from torchrl_modbot.envs.modbot.pool import compile_body
 from torchrl_modbot.physics.backend import Backend, PhysicsState
 from torchrl_modbot.physics.registry import make_backend
 from torchrl_modbot.task.actions import ServoActions

@@ -10,7 +10,7 @@ import tyro
 
 from torchrl_modbot import sample_bodies
 from torchrl_modbot.bench.workloads import Workload, bare_mujoco, seconds_per_call, whole_steps
-from torchrl_modbot.envs.presets import preset_options
+from torchrl_modbot.envs.modbot.presets import preset_options
 from torchrl_modbot.threads import thread_count
 
 Group = dict[str, tuple[Workload, int]]  # each with the env-steps of one call

@@ -24,7 +24,7 @@ from torch import Tensor
 from torchrl_modbot import ModBotEnv, TrainConfig, sample_bodies, train
 from torchrl_modbot.bench.workloads import stagger
 from torchrl_modbot.body import held_out_bodies
-from torchrl_modbot.envs.presets import preset_options
+from torchrl_modbot.envs.modbot.presets import preset_options
 from torchrl_modbot.evaluation.scores import Controller, score
 
 TARGET = 0.07  # m/s

@@ -8,7 +8,7 @@ from strategies import bodies
 from torchrl_modbot import BodySpec, LegSpec
 from torchrl_modbot.body.hardware import SLOT_ANGLES_DEG
 from torchrl_modbot.body.resizing import resize
-from torchrl_modbot.envs.pool import compile_body
+from torchrl_modbot.envs.modbot.pool import compile_body
 from torchrl_modbot.physics.fused.constants import read_constants
 
 

@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from torchrl_modbot import ModBotEnv, load_policy, sample_bodies
-from torchrl_modbot.envs.presets import preset_options
+from torchrl_modbot.envs.modbot.presets import preset_options
 from torchrl_modbot.physics.backend import PhysicsState
 from torchrl_modbot.physics.torch_op import physics_step
 

@@ -10,7 +10,7 @@ import torch
 from driving import BODIES, actions, make_env, play, step
 
 from torchrl_modbot import Randomisation
-from torchrl_modbot.envs.variants import LOCKED_ARMATURE, LOCKED_DAMPING
+from torchrl_modbot.envs.modbot.variants import LOCKED_ARMATURE, LOCKED_DAMPING
 from torchrl_modbot.observations import ObservationGroupCfg, ObservationTermCfg, terms
 from torchrl_modbot.task.deviations import PER_JOINT
 

@@ -4,8 +4,8 @@ import pytest
 import torch
 
 from torchrl_modbot import ModBotEnv, sample_bodies
-from torchrl_modbot.envs import stages
-from torchrl_modbot.envs.presets import preset_options
+from torchrl_modbot.envs.modbot import stages
+from torchrl_modbot.envs.modbot.presets import preset_options
 from torchrl_modbot.observations import (
     GaussianNoiseCfg,
     ObservationGroupCfg,

@@ -5,7 +5,7 @@ import torch
 from tensordict import TensorDict
 
 from torchrl_modbot import BodySpec, LegSpec, ModBotEnv, sample_bodies
-from torchrl_modbot.envs.presets import preset_options
+from torchrl_modbot.envs.modbot.presets import preset_options
 from torchrl_modbot.observations import ObservationGroupCfg, ObservationTermCfg, terms
 from torchrl_modbot.policies.config import NetworkConfig
 from torchrl_modbot.policies.networks import actor_network

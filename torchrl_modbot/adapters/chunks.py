@@ -12,9 +12,9 @@ from gymnasium.vector.utils import batch_space, iterate
 from torch import Tensor
 from torchrl.envs import EnvBase
 
-from ..envs.chunker import Aggregation, ChunkConfig, Chunker, Key, Step, is_annotation
-from ..envs.chunks import ChunkedEnv
-from ..envs.history import History
+from ..envs.views.chunker import Aggregation, ChunkConfig, Chunker, Key, Step, is_annotation
+from ..envs.views.chunks import ChunkedEnv
+from ..envs.views.history import History
 
 
 def chunked(

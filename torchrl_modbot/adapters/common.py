@@ -11,7 +11,7 @@ from torchrl.data import Composite, TensorSpec
 from .. import checks
 from ..body import BodySpec, find_body
 from ..body.hardware import SUBSTEPS, TIMESTEP
-from ..envs.modbot import ModBotEnv
+from ..envs.modbot.env import ModBotEnv
 
 Body = BodySpec | str | Path  # or a name in TEST_SET, or a body file
 

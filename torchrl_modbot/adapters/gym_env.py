@@ -16,7 +16,7 @@ from tensordict import TensorDict
 from torch import Tensor
 
 from ..body.hardware import NUM_JOINTS
-from ..envs.modbot import ModBotEnv
+from ..envs.modbot.env import ModBotEnv
 from .common import METADATA, Body, make_env, space_of
 
 Info = dict[str, Any]

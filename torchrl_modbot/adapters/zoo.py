@@ -12,7 +12,7 @@ from pettingzoo import ParallelEnv
 from tensordict import TensorDictBase
 
 from ..body.hardware import JOINT_NAMES
-from ..envs.legs import per_leg
+from ..envs.views.legs import per_leg
 from .common import METADATA, Body, make_env, space_of
 
 LEVELS = (-1.0, -0.5, 0.0, 0.5, 1.0)

@@ -13,8 +13,8 @@ from torch import Tensor
 
 from ..body import TEST_SET, BodySpec
 from ..body.hardware import NUM_JOINTS, SUBSTEPS
-from ..envs.modbot import ModBotEnv
-from ..envs.pool import compile_body
+from ..envs.modbot.env import ModBotEnv
+from ..envs.modbot.pool import compile_body
 from ..envs.simulation import Simulation
 from ..physics.embedding import Embeddings
 from ..physics.registry import make_backend

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -17,19 +16,12 @@ from torchrl.envs.custom.mujoco.base import _ASSETS_DIR, _normalize_mujoco_index
 
 from .. import checks
 from ..physics.backend import DIVERGENCE_LIMIT
-from ..physics.poses import Poses, Qpos
-from ..physics.registry import make_backend
-from ..physics.rendering import CameraId, camera_index, check_image_size
+from .base import SimulatedEnv
 from .episodes import Episodes
 from .models import Source, check_alike, load_models
-from .pixels import Pixels
 from .reseeding import Reseeding
-from .simulation import Simulation
 from .snapshots import read_snapshot
 from .task_simulation import TaskSimulation
-
-MAX_ENVS = 1 << 20
-_NOT_OBSERVATIONS = ("reward", "done", "terminated", "truncated")
 
 
 class _Meta(type(TorchRLMujocoEnv)):  # type: ignore[misc]
@@ -40,12 +32,12 @@ class _Meta(type(TorchRLMujocoEnv)):  # type: ignore[misc]
     ) -> Any:
         if num_workers is None and parallel is None:
             return type(EnvBase).__call__(cls, *args, **kwargs)
-        from .processes import make_workers  # it builds on this module
+        from .workers.processes import make_workers  # it builds on this module
 
         return make_workers(cls, args, kwargs, num_workers, parallel)
 
 
-class MujocoEnv(TorchRLMujocoEnv, metaclass=_Meta):
+class MujocoEnv(SimulatedEnv, metaclass=_Meta):
     """A batch of MuJoCo simulations. A task defines `_compute_reward` and `_compute_done`.
 
     docs/custom-tasks.md describes these and the other hooks, which are TorchRL's.
@@ -73,8 +65,6 @@ class MujocoEnv(TorchRLMujocoEnv, metaclass=_Meta):
         backend_options: the backend's own, such as `num_threads`, or `impl` for "mjx".
     """
 
-    DEFAULT_BACKEND = "mujoco"
-    _backend: Any  # a TaskSimulation, or a bare Simulation after `_init_simulation`
     _reseeding: Reseeding
 
     def __init__(
@@ -83,76 +73,15 @@ class MujocoEnv(TorchRLMujocoEnv, metaclass=_Meta):
         xml_path: Source | Sequence[Source] | None = None,
         models: Sequence[mujoco.MjModel] | None = None,
         patch_xml: bool = True,
-        backend: str | None = None,
-        num_envs: int = 1,
-        device: torch.device | str | None = None,
         seed: int | None = None,
-        frame_skip: int | None = None,
-        reset_noise_scale: float | None = None,
-        max_episode_steps: int = 1000,
-        dtype: torch.dtype = torch.float32,
-        from_pixels: bool = False,
-        pixels_only: bool = False,
-        render_width: int = 64,
-        render_height: int = 64,
-        render_every: int = 1,
-        camera_id: CameraId = "follow",
-        renderer: str = "opengl",
-        compile_step: bool = False,
-        compile_kwargs: dict[str, Any] | None = None,
-        _template: mujoco.MjModel | None = None,
-        **backend_options: Any,
+        **settings: Any,
     ) -> None:
-        # TorchRL's constructor has no hook for a backend, so this one takes its place.
-        num_envs = checks.integer("num_envs", num_envs, 1, MAX_ENVS)
-        checks.one_of("dtype", dtype, (torch.float32, torch.float64))
-        EnvBase.__init__(self, device=_usable(device or "cpu"), batch_size=(num_envs,))
-        self.num_envs, self.dtype = num_envs, dtype
-        self.backend_name = self.DEFAULT_BACKEND if backend is None else backend
-        frame_skip = self.FRAME_SKIP if frame_skip is None else frame_skip
-        self.frame_skip = checks.integer("frame_skip", frame_skip, 1)
-        noise = self.RESET_NOISE_SCALE if reset_noise_scale is None else reset_noise_scale
-        self.reset_noise_scale = checks.number("reset_noise_scale", noise, 0)
-        self.max_episode_steps = checks.integer("max_episode_steps", max_episode_steps, 1)
-
-        if pixels_only and not from_pixels:
-            raise ValueError("pixels_only=True needs from_pixels=True")
-        check_image_size(num_envs if from_pixels else 1, render_width, render_height)
-        self.from_pixels, self.pixels_only = bool(from_pixels), bool(pixels_only)
-        self.render_width, self.render_height = render_width, render_height
-        self.render_every = checks.integer("render_every", render_every, 1)
-
-        if _template is None:
-            models = self._load_models(xml_path, models, patch_xml)
-        elif xml_path is None and models is None:
-            models = [_template]
-        else:
-            raise TypeError(f"{type(self).__name__} makes its own models; drop xml_path and models")
-        camera_index(models[0], camera_id)
-        self.camera_id, self._poses = camera_id, Poses(models[0])
-        self._pixels = Pixels(models[0], renderer, self.RENDER_BACKGROUND)
-
-        if compile_step or compile_kwargs:
-            backend_options |= {"compile_step": compile_step, "compile_kwargs": compile_kwargs}
-        build = functools.partial(
-            make_backend, self.backend_name, models[0], device=self.device, **backend_options
-        )
-        if _template is not None:
-            self._backend = Simulation(build(num_envs=num_envs))
-            return
-        each = [models[env % len(models)] for env in range(num_envs)]
-        self._backend = TaskSimulation(build, each, dtype)
+        super().__init__(**settings)
+        models = self._load_models(xml_path, models, patch_xml)
+        each = [models[env % len(models)] for env in range(self.num_envs)]
+        self._backend = TaskSimulation(self._init_template(models[0]), each, self.dtype)
         self.rng = torch.Generator(self.device)
         self._init_interface(seed)
-
-    def _init_simulation(self, template: mujoco.MjModel, **kwargs: Any) -> None:
-        """The first half of the constructor, for a subclass that assigns its own models."""
-        MujocoEnv.__init__(self, _template=template, **kwargs)
-
-    def _init_interface(self, seed: int | None) -> None:
-        self.set_seed(int(torch.randint(2**62, ())) if seed is None else seed)
-        self._make_specs()
-        self._action_shape = self.action_spec.shape
 
     def _load_models(
         self,
@@ -189,45 +118,6 @@ class MujocoEnv(TorchRLMujocoEnv, metaclass=_Meta):
         """A copy of all that the future depends on; `reset(state, set_state=True)` restores it."""
         entries = self._snapshot_entries() | {"time": self._time()}
         return self._pack({key: x.clone() for key, x in entries.items()})
-
-    def render(
-        self,
-        env_ids: Any = None,
-        *,
-        width: int | None = None,
-        height: int | None = None,
-        camera_id: CameraId | None = None,
-    ) -> Tensor:
-        """(n, H, W, 3) uint8: the present frame of every env, or of those that `env_ids` selects.
-
-        `env_ids` is an index, a slice, a list or tensor of indices, or a mask (N,).
-        """
-        width = self.render_width if width is None else width
-        height = self.render_height if height is None else height
-        check_image_size(len(self._select(env_ids)), width, height)  # before any model is compiled
-        camera = self.camera_id if camera_id is None else camera_id
-        frames = self._pixels.renderer.render(
-            *self._models_and_qpos(env_ids), width, height, camera
-        )
-        return torch.as_tensor(frames, device=self.device)
-
-    def geom_contacts(self, geom_names: Sequence[str]) -> Tensor:
-        """(N, geoms): whether each geom now touches another. One that an env lacks does not."""
-        ids = self._mujoco_ids("geom", geom_names)
-        touching = self._poses.touching(*self._models_and_qpos(), ids)
-        return torch.as_tensor(touching, device=self.device)
-
-    def site_positions(self, site_names: Sequence[str]) -> Tensor:
-        """(N, sites, 3): where each site now is, in the world frame."""
-        ids = self._mujoco_ids("site", site_names)
-        positions = self._poses.sites(*self._models_and_qpos(), ids)
-        return torch.as_tensor(positions, dtype=self.dtype, device=self.device)
-
-    def close(self, *, raise_if_closed: bool = True) -> None:
-        """Free the threads and the GL context."""
-        self._pixels.close()
-        self._backend.backend.close()
-        super().close(raise_if_closed=raise_if_closed)
 
     # ---- Copies
 
@@ -375,58 +265,6 @@ class MujocoEnv(TorchRLMujocoEnv, metaclass=_Meta):
             changed = {key: state[key].index_copy(0, env_ids, rows[key]) for key in given}
             self._load_indexed_extra_state(state | changed)
 
-    # ---- Shared with subclasses that have their own step and reset
-
-    def _step_proc_data(self, next_tensordict_out: TensorDictBase) -> TensorDictBase:
-        return next_tensordict_out  # `_step` already returns every key in its final shape
-
-    def _reset_proc_data(
-        self, tensordict: TensorDictBase | None, tensordict_reset: TensorDictBase
-    ) -> TensorDictBase:
-        if tensordict is not None and "_reset" in tensordict:
-            # TorchRL takes the other envs' rows from the input, and zeros if it has none.
-            tensordict.update(tensordict_reset.exclude(*tensordict.keys()).clone())
-        return super()._reset_proc_data(tensordict, tensordict_reset)
-
-    def _read_action(self, tensordict: TensorDictBase) -> Tensor:
-        action = tensordict.get("action", None)
-        check_action(action, self._action_shape)
-        return action.detach().to(self.device, self.dtype)
-
-    def _read_mask(self, tensordict: TensorDictBase | None, key: str) -> Tensor | None:
-        """TorchRL's "_step" or "_reset" mask, as (N,)."""
-        mask = None if tensordict is None else tensordict.get(key, None)
-        return None if mask is None else mask.reshape(self.num_envs).to(self.device, torch.bool)
-
-    def _select(self, env_ids: Any) -> Tensor:
-        return select_envs(env_ids, self.num_envs).to(self.device)
-
-    def _model_of(self, env: int) -> mujoco.MjModel:
-        return self._backend.model_of(env)
-
-    def _models_and_qpos(self, env_ids: Any = None) -> tuple[list[mujoco.MjModel], Qpos]:
-        ids = self._select(env_ids)
-        qpos = self._backend.episodes["qpos"][ids].numpy(force=True)
-        return [self._model_of(env) for env in ids.tolist()], qpos
-
-    def _render_pixels(self) -> Tensor:
-        return self._pixels.observe(self.render, self._step_count, self.render_every)
-
-    def _after_step(self, outputs: dict[str, Any]) -> TensorDict:
-        if self.from_pixels:
-            if self.pixels_only:
-                outputs = {key: x for key, x in outputs.items() if key in _NOT_OBSERVATIONS}
-            outputs["pixels"] = self._render_pixels()
-        return self._pack(outputs)
-
-    def _after_reset(self, outputs: dict[str, Any], env_ids: Tensor) -> TensorDict:
-        self._pixels.forget(env_ids)
-        return self._after_step(outputs)
-
-    def _pack(self, entries: dict[str, Any]) -> TensorDict:
-        """Our own outputs need none of TensorDict's checks, which would double a small step."""
-        return TensorDict._new_unsafe(entries, batch_size=self.batch_size, device=self.device)
-
 
 class StockTask(MujocoEnv):
     """A base that loads models as TorchRL's own tasks expect."""
@@ -435,24 +273,3 @@ class StockTask(MujocoEnv):
 
     def _default_xml(self) -> Source:
         return _ASSETS_DIR / self.XML_PATH
-
-
-def _usable(device: torch.device | str) -> torch.device:
-    try:
-        return torch.empty(0, device=device).device
-    except (RuntimeError, AssertionError) as error:  # torch asserts when built without CUDA
-        raise ValueError(f"device {str(device)!r} cannot be used: {error}") from None
-
-
-def check_action(action: Tensor | None, shape: torch.Size) -> None:
-    if action is None or action.shape != shape:
-        got = "none" if action is None else tuple(action.shape)
-        raise ValueError(f"action must have shape {tuple(shape)}, got {got}")
-
-
-def select_envs(env_ids: Any, num_envs: int) -> Tensor:
-    """The indices (n,) that an index, a slice, indices or a mask selects; all for None."""
-    everyone = torch.arange(num_envs)
-    if isinstance(env_ids, Tensor):
-        env_ids = env_ids.cpu()
-    return everyone if env_ids is None else everyone[env_ids].reshape(-1)

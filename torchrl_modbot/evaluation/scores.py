@@ -16,8 +16,8 @@ from torch import Tensor, nn
 from .. import checks
 from ..body import BodySpec
 from ..body import hardware as hw
-from ..envs.modbot import ModBotEnv
-from ..envs.pool import as_pool
+from ..envs.modbot.env import ModBotEnv
+from ..envs.modbot.pool import as_pool
 from ..policies.policy import Policy
 from ..task import RobotState
 from ..task.rewards import velocity_error, yaw_error

@@ -7,7 +7,7 @@ import onnxruntime
 import torch
 
 from ..body import BodySpec
-from ..envs.modbot import ModBotEnv
+from ..envs.modbot.env import ModBotEnv
 from ..policies.policy import Policy
 from ..task import CommandRanges
 from ..task.actions import ACTION_SCALE

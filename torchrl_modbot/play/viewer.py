@@ -12,7 +12,7 @@ import mujoco
 import mujoco.viewer
 import numpy as np
 
-from ..envs.presets import preset_options
+from ..envs.modbot.presets import preset_options
 from ..policies.policy import Policy
 from ..task.commands import Command
 from .arena import Arena

@@ -9,7 +9,7 @@ import torch
 from .. import checks
 from ..body import BodySpec, find_body
 from ..body.hardware import SUBSTEPS, TIMESTEP
-from ..envs.modbot import ModBotEnv
+from ..envs.modbot.env import ModBotEnv
 from ..policies.policy import Policy
 from ..runs.policy_file import load_policy
 from ..task.commands import Command

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from ..body.hardware import JOINT_NAMES, NUM_JOINTS
-from ..envs.legs import leg_columns
+from ..envs.views.legs import leg_columns
 from ..observations import GroupLayout
 from .config import NetworkConfig
 from .normaliser import Normaliser

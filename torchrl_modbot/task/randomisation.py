@@ -17,7 +17,7 @@ from .random import Random
 Range = tuple[float, float]
 
 _MAX_INTERVAL = 1_000_000
-# Inside these, the physics stays stable and the models valid.
+# Inside these the models are valid, though a mix of extremes can still blow up.
 _FACTORS = {
     "friction": (0.05, 5.0),
     "link_mass": (0.1, 10.0),

@@ -7,7 +7,7 @@ import torch
 from tensordict import TensorDict, TensorDictBase
 from torchrl.checkpoint import StopOnSignal
 
-from ..envs.modbot import ModBotEnv
+from ..envs.modbot.env import ModBotEnv
 from ..runs.folder import RunFolder
 from .learner import Learner
 from .measures import Measures, combined

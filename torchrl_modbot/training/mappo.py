@@ -8,8 +8,8 @@ from torch import Tensor
 from torchrl.data import Categorical
 from torchrl.envs import EnvBase
 
-from ..envs.legs import per_leg
-from ..envs.modbot import ModBotEnv
+from ..envs.modbot.env import ModBotEnv
+from ..envs.views.legs import per_leg
 from ..policies.networks import LocalNetwork, Network
 from ..policies.policy import Policy
 from .config import PPOConfig

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import torch
 from tensordict import TensorDict, TensorDictBase
 
-from ..envs.modbot import ModBotEnv
+from ..envs.modbot.env import ModBotEnv
 from ..task.rewards import velocity_error, yaw_error
 from .ranks import Ranks
 

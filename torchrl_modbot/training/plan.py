@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from ..body import BodySpec
-from ..envs.pool import as_pool
+from ..envs.modbot.pool import as_pool
 from ..policies.policy import Policy
 from ..runs.folder import RunFolder
 from .config import TrainConfig

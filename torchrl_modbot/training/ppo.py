@@ -7,8 +7,8 @@ from tensordict.nn import TensorDictModule
 from torch import Tensor
 
 from ..body.hardware import JOINT_NAMES
-from ..envs.legs import STATE_GROUPS
-from ..envs.modbot import ModBotEnv
+from ..envs.modbot.env import ModBotEnv
+from ..envs.views.legs import STATE_GROUPS
 from ..policies.policy import Policy
 from .config import PPOConfig
 from .heads import Gaussian

@@ -10,7 +10,7 @@ from torchrl.data import ReplayBuffer, TensorStorage
 from torchrl.objectives import SACLoss, SoftUpdate
 
 from ..body.hardware import JOINT_NAMES
-from ..envs.modbot import ModBotEnv
+from ..envs.modbot.env import ModBotEnv
 from ..observations import GroupLayout
 from ..policies.policy import Policy
 from .config import SACConfig
@@ -59,12 +59,12 @@ class SAC(Learner):
 
         self._critics = unstack(self._loss.qvalue_network_params)
         rest = nn.ModuleList([self._critics, nn.ParameterList([self._loss.log_alpha])])
-        rates, decay = (config.learning_rate, config.muon_rate), config.weight_decay
         self.optimisers = [
-            *make_optimisers(
-                self._head, *(config.actor_rate_scale * rate for rate in rates), decay
-            ),
-            *make_optimisers(rest, *rates, decay),
+            optimiser
+            for modules, scale in ((self._head, config.actor_rate_scale), (rest, 1.0))
+            for optimiser in make_optimisers(
+                modules, scale * config.learning_rate, scale * config.muon_rate, config.weight_decay
+            )
         ]
         blank = env.fake_tensordict().select(*_STORED)[0].expand(config.replay_size).clone()
         self._replay = ReplayBuffer(storage=TensorStorage(blank), batch_size=config.batch_size)

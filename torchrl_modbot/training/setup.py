@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ..body import BodySpec, find_body, sample_bodies
-from ..envs.modbot import ModBotEnv
-from ..envs.presets import preset_options
+from ..envs.modbot.env import ModBotEnv
+from ..envs.modbot.presets import preset_options
 from ..policies.policy import Policy
 from ..runs.policy_file import load_policy
 from .config import TrainConfig

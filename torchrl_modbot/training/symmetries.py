@@ -3,8 +3,8 @@
 import dataclasses
 
 from ..body.hardware import NUM_SLOTS
-from ..envs.legs import STATE_GROUPS
-from ..envs.modbot import ModBotEnv
+from ..envs.modbot.env import ModBotEnv
+from ..envs.views.legs import STATE_GROUPS
 from ..observations import GroupLayout
 from ..policies.networks import MLP, Network
 from ..policies.policy import Policy

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from ...envs.pool import compile_body
+from ...envs.modbot.pool import compile_body
 from ...physics.rendering import Renderer
 from .report import BodyCheck
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ...body import BodySpec
 from ...body import hardware as hw
-from ...envs.pool import compile_body
+from ...envs.modbot.pool import compile_body
 from ...task.terminations import MIN_HEIGHT, MIN_UP_Z
 
 SETTLING_SECONDS = 4.0

@@ -15,7 +15,7 @@ from torch import Tensor
 
 from ...body import BodySpec
 from ...body.hardware import NUM_SLOTS
-from ...envs.modbot import ModBotEnv
+from ...envs.modbot.env import ModBotEnv
 from ...evaluation.scores import STEPS, on_device
 from ...policies.policy import Policy
 from ...task import CommandRanges

@@ -5,18 +5,18 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from ..body import BodySpec
-from ..body.hardware import NUM_JOINTS
-from ..task.deviations import Deviations
-from ..task.morphology import Morphology
-from ..task.random import Random
-from ..task.randomisation import Randomisation, Randomiser
-from ..task.resets import starting_qpos
-from ..task.state import RobotState
-from .episodes import Episodes
+from ...body import BodySpec
+from ...body.hardware import NUM_JOINTS
+from ...task.deviations import Deviations
+from ...task.morphology import Morphology
+from ...task.random import Random
+from ...task.randomisation import Randomisation, Randomiser
+from ...task.resets import starting_qpos
+from ...task.state import RobotState
+from ..episodes import Episodes
+from ..simulation import Simulation
+from ..snapshots import tidy_robot_state
 from .pool import BodyPool
-from .simulation import Simulation
-from .snapshots import tidy_robot_state
 
 
 class Robots:

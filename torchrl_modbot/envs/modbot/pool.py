@@ -9,12 +9,12 @@ import mujoco
 import torch
 from torch import Tensor
 
-from ..body import BodySpec
-from ..body.resizing import resize
-from ..body.sampler import MAX_BODIES
-from ..physics.backend import Backend
-from ..task.deviations import Deviations
-from ..task.morphology import Morphology
+from ...body import BodySpec
+from ...body.resizing import resize
+from ...body.sampler import MAX_BODIES
+from ...physics.backend import Backend
+from ...task.deviations import Deviations
+from ...task.morphology import Morphology
 from .variants import Variants
 
 KEPT_MODELS = 4096  # for users of `model`; each takes 50 kB

@@ -3,8 +3,8 @@
 import dataclasses
 from typing import Any
 
-from .. import checks
-from ..observations import (
+from ... import checks
+from ...observations import (
     NoiseModelWithAdditiveBiasCfg,
     ObservationGroupCfg,
     ObservationTermCfg,
@@ -12,7 +12,7 @@ from ..observations import (
     default_observations,
     terms,
 )
-from ..task import CommandRanges, Randomisation
+from ...task import CommandRanges, Randomisation
 
 HISTORY = 3  # frames
 

@@ -14,16 +14,17 @@ from torch import Tensor
 from torchrl.data import Binary, Composite, NonTensor, TensorSpec, Unbounded
 from torchrl.envs import EnvBase
 
-from .. import checks
+from ... import checks
+from ..base import check_action, keep_running_rows
+from ..episodes import FLAGS
+from ..modbot.env import ModBotEnv
+from ..modbot.stages import TERMS
+from ..mujoco import MujocoEnv
+from .base import EnvView
 from .chunker import ChunkConfig, Chunker, Key, Step, is_annotation
-from .episodes import FLAGS
 from .film import Film
 from .history import History, Latest
 from .legs import PerLegEnv
-from .modbot import ModBotEnv
-from .mujoco import MujocoEnv, check_action
-from .stages import TERMS
-from .view import EnvView
 
 MAX_CHUNK_NUMBERS = 1 << 30  # in the actions of one chunk, over all envs
 _PER_STEP = ("rewards", "dones", "n_env_steps")
@@ -81,7 +82,7 @@ class ChunkedEnv(EnvView):
         outputs = self._restart(self._everyone() if mask is None else mask)
         outputs.update(self.full_done_spec.zero())
         outputs.update({key: self.observation_spec[key].zero() for key in _PER_STEP})
-        return self._keep_running_rows(tensordict, outputs)
+        return keep_running_rows(tensordict, outputs)
 
     def _step(self, tensordict: TensorDictBase) -> TensorDictBase:
         actions = {key: tensordict.get(key, None) for key in self.action_keys}

@@ -7,12 +7,12 @@ from typing import Any
 import psutil
 import torch
 
-from .. import checks
-from ..body import sample_bodies
+from ... import checks
+from ...body import sample_bodies
+from ..modbot.env import DEFAULT_POOL_SIZE, ModBotEnv
+from ..modbot.pool import as_pool
+from ..mujoco import MujocoEnv
 from .batches import Batch, ParallelBatch, SerialBatch, command_rows
-from .modbot import DEFAULT_POOL_SIZE, ModBotEnv
-from .mujoco import MujocoEnv
-from .pool import as_pool
 from .worker import Worker
 
 WORKER_BYTES = 500 << 20  # torch, TorchRL and MuJoCo, once imported

@@ -8,7 +8,7 @@ from tensordict import TensorDictBase
 from torch import Tensor
 from torchrl.envs import EnvBase, ParallelEnv, SerialEnv
 
-from .mujoco import check_action, select_envs
+from ..base import check_action, select_envs
 
 
 class Batch(EnvBase):

@@ -9,24 +9,26 @@ from tensordict import TensorDict, TensorDictBase
 from torch import Tensor
 from torchrl.data import Composite, Unbounded
 
-from .. import checks
-from ..body import TEST_SET, BodySpec, sample_bodies
-from ..body.hardware import SUBSTEPS
-from ..observations import ObservationManager, default_observations
-from ..observations.config import Observations
-from ..task.actions import ServoActions
-from ..task.commands import Command, CommandRanges, Commands
-from ..task.random import seed_keys
-from ..task.randomisation import Randomisation
-from ..task.resets import JOINT_NOISE
-from ..task.rewards import RewardChanges, Rewards
-from ..task.state import RobotState
-from ..task.terminations import has_fallen
-from .episodes import FLAGS, Episodes
-from .mujoco import MujocoEnv
+from ... import checks
+from ...body import TEST_SET, BodySpec, sample_bodies
+from ...body.hardware import SUBSTEPS
+from ...observations import ObservationManager, default_observations
+from ...observations.config import Observations
+from ...task.actions import ServoActions
+from ...task.commands import Command, CommandRanges, Commands
+from ...task.random import seed_keys
+from ...task.randomisation import Randomisation
+from ...task.resets import JOINT_NOISE
+from ...task.rewards import RewardChanges, Rewards
+from ...task.state import RobotState
+from ...task.terminations import has_fallen
+from ..base import SimulatedEnv
+from ..episodes import FLAGS, Episodes
+from ..mujoco import MujocoEnv
+from ..simulation import Simulation
+from ..snapshots import read_snapshot
 from .pool import as_pool, compile_body
 from .robots import Robots
-from .snapshots import read_snapshot
 from .stages import TERMS, Stages
 
 DEFAULT_POOL_SIZE = 1000
@@ -65,8 +67,11 @@ class ModBotEnv(MujocoEnv):
         **kwargs: Any,
     ) -> None:
         pool = None if bodies is None else as_pool(bodies)  # refused before the batch is allocated
-        self._init_simulation(compile_body(TEST_SET["hexapod"]), **kwargs)
+        if {"xml_path", "models"} & kwargs.keys():
+            raise TypeError(f"{type(self).__name__} makes its own models; drop xml_path and models")
+        SimulatedEnv.__init__(self, **kwargs)
         count, dtype, device = self.num_envs, self.dtype, self.device
+        self._backend = Simulation(self._init_template(compile_body(TEST_SET["hexapod"]))(count))
         pool = pool or as_pool(sample_bodies(min(count, DEFAULT_POOL_SIZE)))
         self._commands = Commands(commands or CommandRanges(), count, dtype, device)
         self._commands.pin(command)
@@ -80,7 +85,6 @@ class ModBotEnv(MujocoEnv):
         self.rewards = Rewards(rewards or {}, example)
         config = default_observations() if observations is None else observations
         self.observations = ObservationManager(config, example, example.qpos)
-        hooks = "_compute_reward", "_compute_done"
         self._stages = Stages(
             self._robots,
             ServoActions(dtype, device),
@@ -89,7 +93,7 @@ class ModBotEnv(MujocoEnv):
             self.observations,
             self._compute_reward,
             self._compute_done,
-            hooks_are_ours=all(getattr(type(self), x) is getattr(ModBotEnv, x) for x in hooks),
+            hooks_are_ours=(type(self)._compute_reward, type(self)._compute_done) == _OUR_HOOKS,
             report_rewards=report_rewards,
         )
         self._last_reward = self._stages.no_reward(episodes)
@@ -271,3 +275,6 @@ class ModBotEnv(MujocoEnv):
         for key, x in self._pack(first).exclude(*FLAGS).items(True, True):
             spec[key] = Unbounded(x.shape, dtype=x.dtype, device=self.device)
         return spec
+
+
+_OUR_HOOKS = ModBotEnv._compute_reward, ModBotEnv._compute_done

@@ -8,7 +8,7 @@ from tensordict import TensorDictBase
 from torch import Tensor
 from torchrl.envs import EnvBase
 
-from .mujoco import MujocoEnv
+from ..mujoco import MujocoEnv
 
 
 class Worker(EnvBase):

@@ -8,8 +8,8 @@ from typing import Literal, NamedTuple
 import torch
 from torch import Tensor
 
-from .. import checks
-from ..rowwise import Rowwise
+from ... import checks
+from ...rowwise import Rowwise
 from .history import History
 
 MAX_CHUNK_STEPS = MAX_LOOK_BACK = 4096

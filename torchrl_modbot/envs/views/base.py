@@ -33,14 +33,6 @@ class EnvView(EnvBase):
     def _step_proc_data(self, next_tensordict_out: TensorDictBase) -> TensorDictBase:
         return next_tensordict_out  # `_step` already returns every key in its final shape
 
-    def _keep_running_rows(
-        self, request: TensorDictBase | None, outputs: TensorDictBase
-    ) -> TensorDictBase:
-        """After a partial reset, TorchRL takes the other envs' rows from the request, or zeros."""
-        if request is not None and "_reset" in request:
-            request.update(outputs.exclude(*request.keys(True, True)).clone())
-        return outputs
-
     def close(self, *, raise_if_closed: bool = True) -> None:
         self.base_env.close(raise_if_closed=raise_if_closed)
         super().close(raise_if_closed=raise_if_closed)

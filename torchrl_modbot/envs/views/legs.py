@@ -8,11 +8,12 @@ from torch import Tensor
 from torchrl.data import Binary, Bounded, Composite, Unbounded
 from torchrl.envs import EnvBase, TransformedEnv
 
-from ..body.hardware import JOINT_NAMES, NUM_SLOTS
-from ..observations import GroupLayout
-from ..rowwise import Rowwise
-from .modbot import ModBotEnv
-from .view import EnvView
+from ...body.hardware import JOINT_NAMES, NUM_SLOTS
+from ...observations import GroupLayout
+from ...rowwise import Rowwise
+from ..base import keep_running_rows
+from ..modbot.env import ModBotEnv
+from .base import EnvView
 
 STATE_GROUPS = ("observation", "privileged")
 
@@ -100,7 +101,7 @@ class PerLegEnv(EnvView):
     def _reset(self, tensordict: TensorDictBase | None = None, **kwargs: Any) -> TensorDictBase:
         inputs = None if tensordict is None else tensordict.exclude("agents", "state").clone()
         outputs = self._with_agents(self.base_env.reset(inputs, **kwargs))
-        return self._keep_running_rows(tensordict, outputs)
+        return keep_running_rows(tensordict, outputs)
 
     def _with_agents(self, outputs: TensorDictBase) -> TensorDictBase:
         agents = TensorDict(self._agents(outputs.get("observation"), self._joint_mask), self._team)

@@ -8,10 +8,10 @@ import mujoco
 import numpy as np
 from numpy.typing import NDArray
 
-from ..body import BodySpec
-from ..body.hardware import NUM_JOINTS, NUM_SLOTS
-from ..physics.backend import Constants
-from ..task.deviations import Deviations
+from ...body import BodySpec
+from ...body.hardware import NUM_JOINTS, NUM_SLOTS
+from ...physics.backend import Constants
+from ...task.deviations import Deviations
 
 Floats = NDArray[np.float64]
 

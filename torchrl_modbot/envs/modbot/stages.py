@@ -6,15 +6,15 @@ from typing import Any
 
 from torch import Tensor
 
-from ..observations import ObservationManager
-from ..rowwise import Rowwise
-from ..task.actions import ServoActions
-from ..task.commands import Commands
-from ..task.morphology import Morphology
-from ..task.random import Random
-from ..task.rewards import Rewards, settle
-from ..task.state import RobotState
-from .episodes import FLAGS, Episodes
+from ...observations import ObservationManager
+from ...rowwise import Rowwise
+from ...task.actions import ServoActions
+from ...task.commands import Commands
+from ...task.morphology import Morphology
+from ...task.random import Random
+from ...task.rewards import Rewards, settle
+from ...task.state import RobotState
+from ..episodes import FLAGS, Episodes
 from .robots import Robots
 
 TERMS = "reward_terms"

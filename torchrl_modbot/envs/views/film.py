@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 import torch
 from torch import Tensor
 
+from ..mujoco import MujocoEnv
 from .history import History
-from .mujoco import MujocoEnv
 
 
 class Film(History):

@@ -1,0 +1,205 @@
+"""What every env on our backends has: settings, frames, and the plumbing of TorchRL's interface.
+
+It builds on TorchRL's private names.
+"""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import mujoco
+import torch
+from tensordict import TensorDict, TensorDictBase
+from torch import Tensor
+from torchrl.envs import EnvBase
+from torchrl.envs import MujocoEnv as TorchRLMujocoEnv
+
+from .. import checks
+from ..physics.backend import Backend
+from ..physics.poses import Poses, Qpos
+from ..physics.registry import make_backend
+from ..physics.rendering import CameraId, camera_index, check_image_size
+from .episodes import FLAGS
+from .pixels import Pixels
+
+MAX_ENVS = 1 << 20
+
+
+class SimulatedEnv(TorchRLMujocoEnv):
+    """`MujocoEnv` describes the keywords. A subclass sets `_backend`, then its interface."""
+
+    DEFAULT_BACKEND = "mujoco"
+    _backend: Any  # a `Simulation`, under the name that TorchRL's own methods read
+
+    def __init__(
+        self,
+        *,
+        backend: str | None = None,
+        num_envs: int = 1,
+        device: torch.device | str | None = None,
+        frame_skip: int | None = None,
+        reset_noise_scale: float | None = None,
+        max_episode_steps: int = 1000,
+        dtype: torch.dtype = torch.float32,
+        from_pixels: bool = False,
+        pixels_only: bool = False,
+        render_width: int = 64,
+        render_height: int = 64,
+        render_every: int = 1,
+        camera_id: CameraId = "follow",
+        renderer: str = "opengl",
+        compile_step: bool = False,
+        compile_kwargs: dict[str, Any] | None = None,
+        **backend_options: Any,
+    ) -> None:
+        # TorchRL's constructor has no hook for a backend, so this one takes its place.
+        num_envs = checks.integer("num_envs", num_envs, 1, MAX_ENVS)
+        checks.one_of("dtype", dtype, (torch.float32, torch.float64))
+        EnvBase.__init__(self, device=_usable(device or "cpu"), batch_size=(num_envs,))
+        self.num_envs, self.dtype = num_envs, dtype
+        self.backend_name = self.DEFAULT_BACKEND if backend is None else backend
+        frame_skip = self.FRAME_SKIP if frame_skip is None else frame_skip
+        self.frame_skip = checks.integer("frame_skip", frame_skip, 1)
+        noise = self.RESET_NOISE_SCALE if reset_noise_scale is None else reset_noise_scale
+        self.reset_noise_scale = checks.number("reset_noise_scale", noise, 0)
+        self.max_episode_steps = checks.integer("max_episode_steps", max_episode_steps, 1)
+
+        if pixels_only and not from_pixels:
+            raise ValueError("pixels_only=True needs from_pixels=True")
+        check_image_size(num_envs if from_pixels else 1, render_width, render_height)
+        self.from_pixels, self.pixels_only = bool(from_pixels), bool(pixels_only)
+        self.render_width, self.render_height = render_width, render_height
+        self.render_every = checks.integer("render_every", render_every, 1)
+
+        self.camera_id, self._renderer_name = camera_id, renderer
+        if compile_step or compile_kwargs:
+            backend_options |= {"compile_step": compile_step, "compile_kwargs": compile_kwargs}
+        self._backend_options = backend_options
+
+    def _init_template(self, template: mujoco.MjModel) -> Callable[[int], Backend[Any]]:
+        """Take the model that fixes the shapes; return what builds a backend for so many envs."""
+        camera_index(template, self.camera_id)
+        self._poses = Poses(template)
+        self._pixels = Pixels(template, self._renderer_name, self.RENDER_BACKGROUND)
+        return functools.partial(
+            make_backend, self.backend_name, template, device=self.device, **self._backend_options
+        )
+
+    def _init_interface(self, seed: int | None) -> None:
+        self.set_seed(int(torch.randint(2**62, ())) if seed is None else seed)
+        self._make_specs()
+        self._action_shape = self.action_spec.shape
+
+    def render(
+        self,
+        env_ids: Any = None,
+        *,
+        width: int | None = None,
+        height: int | None = None,
+        camera_id: CameraId | None = None,
+    ) -> Tensor:
+        """(n, H, W, 3) uint8: the present frame of every env, or of those that `env_ids` selects.
+
+        `env_ids` is an index, a slice, a list or tensor of indices, or a mask (N,).
+        """
+        width = self.render_width if width is None else width
+        height = self.render_height if height is None else height
+        check_image_size(len(self._select(env_ids)), width, height)  # before any model is compiled
+        camera = self.camera_id if camera_id is None else camera_id
+        frames = self._pixels.renderer.render(
+            *self._models_and_qpos(env_ids), width, height, camera
+        )
+        return torch.as_tensor(frames, device=self.device)
+
+    def geom_contacts(self, geom_names: Sequence[str]) -> Tensor:
+        """(N, geoms): whether each geom now touches another. One that an env lacks does not."""
+        ids = self._mujoco_ids("geom", geom_names)
+        touching = self._poses.touching(*self._models_and_qpos(), ids)
+        return torch.as_tensor(touching, device=self.device)
+
+    def site_positions(self, site_names: Sequence[str]) -> Tensor:
+        """(N, sites, 3): where each site now is, in the world frame."""
+        ids = self._mujoco_ids("site", site_names)
+        positions = self._poses.sites(*self._models_and_qpos(), ids)
+        return torch.as_tensor(positions, dtype=self.dtype, device=self.device)
+
+    def close(self, *, raise_if_closed: bool = True) -> None:
+        """Free the threads and the GL context."""
+        self._pixels.close()
+        self._backend.backend.close()
+        super().close(raise_if_closed=raise_if_closed)
+
+    def _step_proc_data(self, next_tensordict_out: TensorDictBase) -> TensorDictBase:
+        return next_tensordict_out  # `_step` already returns every key in its final shape
+
+    def _reset_proc_data(
+        self, tensordict: TensorDictBase | None, tensordict_reset: TensorDictBase
+    ) -> TensorDictBase:
+        return super()._reset_proc_data(tensordict, keep_running_rows(tensordict, tensordict_reset))
+
+    def _read_action(self, tensordict: TensorDictBase) -> Tensor:
+        action = tensordict.get("action", None)
+        check_action(action, self._action_shape)
+        return action.detach().to(self.device, self.dtype)
+
+    def _read_mask(self, tensordict: TensorDictBase | None, key: str) -> Tensor | None:
+        """TorchRL's "_step" or "_reset" mask, as (N,)."""
+        mask = None if tensordict is None else tensordict.get(key, None)
+        return None if mask is None else mask.reshape(self.num_envs).to(self.device, torch.bool)
+
+    def _select(self, env_ids: Any) -> Tensor:
+        return select_envs(env_ids, self.num_envs).to(self.device)
+
+    def _model_of(self, env: int) -> mujoco.MjModel:
+        return self._backend.model_of(env)
+
+    def _models_and_qpos(self, env_ids: Any = None) -> tuple[list[mujoco.MjModel], Qpos]:
+        ids = self._select(env_ids)
+        qpos = self._backend.episodes["qpos"][ids].numpy(force=True)
+        return [self._model_of(env) for env in ids.tolist()], qpos
+
+    def _render_pixels(self) -> Tensor:
+        return self._pixels.observe(self.render, self._step_count, self.render_every)
+
+    def _after_step(self, outputs: dict[str, Any]) -> TensorDict:
+        if self.from_pixels:
+            if self.pixels_only:
+                outputs = {key: x for key, x in outputs.items() if key in (*FLAGS, "reward")}
+            outputs["pixels"] = self._render_pixels()
+        return self._pack(outputs)
+
+    def _after_reset(self, outputs: dict[str, Any], env_ids: Tensor) -> TensorDict:
+        self._pixels.forget(env_ids)
+        return self._after_step(outputs)
+
+    def _pack(self, entries: dict[str, Any]) -> TensorDict:
+        """Our own outputs need none of TensorDict's checks, which would double a small step."""
+        return TensorDict._new_unsafe(entries, batch_size=self.batch_size, device=self.device)
+
+
+def _usable(device: torch.device | str) -> torch.device:
+    try:
+        return torch.empty(0, device=device).device
+    except (RuntimeError, AssertionError) as error:  # torch asserts when built without CUDA
+        raise ValueError(f"device {str(device)!r} cannot be used: {error}") from None
+
+
+def check_action(action: Tensor | None, shape: torch.Size) -> None:
+    if action is None or action.shape != shape:
+        got = "none" if action is None else tuple(action.shape)
+        raise ValueError(f"action must have shape {tuple(shape)}, got {got}")
+
+
+def select_envs(env_ids: Any, num_envs: int) -> Tensor:
+    """The indices (n,) that an index, a slice, indices or a mask selects; all for None."""
+    everyone = torch.arange(num_envs)
+    if isinstance(env_ids, Tensor):
+        env_ids = env_ids.cpu()
+    return everyone if env_ids is None else everyone[env_ids].reshape(-1)
+
+
+def keep_running_rows(request: TensorDictBase | None, outputs: TensorDictBase) -> TensorDictBase:
+    """After a partial reset, TorchRL takes the other envs' rows from the request, or zeros."""
+    if request is not None and "_reset" in request:
+        request.update(outputs.exclude(*request.keys(True, True)).clone())
+    return outputs

@@ -1,0 +1,1 @@
+"""ModBotEnv and its parts: the robots, their pool, and the stages of a step."""

@@ -1,0 +1,1 @@
+"""Other interfaces to an env: one agent for each leg, and chunks of actions."""
