@@ -13,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import timeit
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
@@ -34,6 +35,7 @@ from torchrl_modbot.training.setup import make_env, make_learner
 ENVS = (1, 16, 256, 4096, 65_536)
 POOLS = (1, 16, 256, 4096, 100_000)
 POOL_ENVS, SCORED_STEPS = 4096, 100
+SLOW_SECONDS = 1.0  # a call that takes longer is timed once
 COMMAND_LINES = (
     "--help",
     *(f"{command} --help" for command in COMMANDS),
@@ -123,12 +125,12 @@ POOL_ROWS = {
 def measure(name: str, count: int, pool: int, seconds: float) -> Cell:
     row = (ROWS | POOL_ROWS)[name]
     workload = row.make(sample_bodies(pool), count)
-    workload()  # loads compiled code
     start = time.perf_counter()
-    workload()
-    elapsed = time.perf_counter() - start
-    if elapsed < seconds / 5:
+    workload()  # also loads compiled code
+    if time.perf_counter() - start < SLOW_SECONDS:
         elapsed = seconds_per_call({name: workload}, seconds)[name]
+    else:
+        elapsed = timeit.timeit(workload, number=1)
     return Cell(elapsed / row.steps, _gigabytes(resource.getrusage(resource.RUSAGE_SELF)))
 
 

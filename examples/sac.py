@@ -14,7 +14,8 @@ from torchrl.objectives import SACLoss, SoftUpdate
 
 from torchrl_modbot import TEST_SET, ModBotEnv
 
-HORIZON, BATCH_SIZE, REPLAY_SIZE, DISCOUNT, ENTROPY_PER_JOINT = 4, 1024, 100_000, 0.9, -0.2
+HORIZON, BATCH_SIZE, REPLAY_SIZE, DISCOUNT, ENTROPY_PER_JOINT = 4, 512, 100_000, 0.95, -0.2
+ACTION_PENALTY = 0.1  # on the mean action's squared size; without it the robot learns to topple
 
 
 def network(inputs: int, outputs: int) -> MLP:
@@ -61,9 +62,11 @@ def main(
             reward = batch["next", "reward"].mean()
             print(f"{iteration * batch.numel():>11,} steps: reward {reward:.3f}")
         replay.extend(batch.select("observation", "own_action", "next").reshape(-1))
-        terms = loss(replay.sample())
+        sample = replay.sample()
+        terms, (mean, _) = loss(sample), gaussian(sample["observation"])
+        penalty = ACTION_PENALTY * mean.square().sum(-1).mean()
         optimiser.zero_grad()
-        (terms["loss_actor"] + terms["loss_qvalue"] + terms["loss_alpha"]).backward()
+        (terms["loss_actor"] + terms["loss_qvalue"] + terms["loss_alpha"] + penalty).backward()
         optimiser.step()
         targets.step()
     collector.shutdown()
