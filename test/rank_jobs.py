@@ -3,12 +3,11 @@
 import os
 
 import torch
+from tiny_runs import SHORT_EPISODES
 
 from torchrl_modbot import sample_bodies, scaling_study, train
 from torchrl_modbot.training.on_policy import OnPolicy
 from torchrl_modbot.training.setup import make_env, make_learner
-
-SHORT_EPISODES = {"max_episode_steps": 7}
 
 
 def one_update(ranks, config):

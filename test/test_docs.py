@@ -113,6 +113,7 @@ def parse_benchmark(script, arguments):
 
     tyro_cli, uses_tyro = tyro.cli, "import tyro" in Path(script).read_text(encoding="utf-8")
     with (
+        mock.patch("sys.path", [str(Path(script).parent.resolve()), *sys.path]),  # as Python does
         mock.patch("tyro.cli", parse),
         mock.patch("tyro.extras.subcommand_cli_from_dict", parse_subcommand),
     ):
@@ -170,6 +171,7 @@ def test_the_code_of(page, first_run, tmp_path, monkeypatch):
         ("```python\nimport no_such_module\n```", ModuleNotFoundError),
         ("- A list:\n\n  ```\n  modbot eval --no-such-flag\n  ```", SystemExit),
         ("```sh\npython benchmarks/soak.py --stpes 5\n```", SystemExit),
+        ("```sh\npython benchmarks/ratios.py --no-such-flag\n```", SystemExit),  # has a sibling
         ("```sh\npython benchmarks/missing.py\n```", FileNotFoundError),
         ('```sh\npip install ".[all,nothing]"\n```', AssertionError),
         ("```bash\nA=1 \\\n  false\n```", subprocess.CalledProcessError),

@@ -1,10 +1,13 @@
 import re
 import subprocess
 import sys
+from contextlib import nullcontext
+from unittest import mock
 
 import pytest
 
 from torchrl_modbot.cli import COMMANDS, main
+from torchrl_modbot.training.ranks import ALONE
 
 SMALL = "--pool 4 --eval-bodies 2 --ppo.num-envs 4 --ppo.horizon 4"
 HELP = """
@@ -35,6 +38,8 @@ def test_train_resume_and_eval(tmp_path, capsys, monkeypatch):
     assert "After 32 steps" in capsys.readouterr().out
     with pytest.raises(SystemExit, match="modbot train: .* pool is 1000, the run has 4"):
         modbot("train --out run --resume --pool 1000")
+    with pytest.raises(SystemExit, match="--sac.horizon has no effect with --algo ppo"):
+        modbot("train --out run --resume --sac.horizon 9")
 
     modbot("eval run --body tripod --steps 5")
     assert "tripod" in capsys.readouterr().out
@@ -60,6 +65,30 @@ def test_bad_input_gets_one_line(tmp_path, monkeypatch, line, message):
     with pytest.raises(SystemExit, match=message):
         modbot(line)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("count", "flags", "envs"),
+    [
+        (1, "", 512),
+        (2, "", 1024),
+        (3, "", 1023),
+        (6, "", 1020),
+        (2000, "", 2000),
+        (3, "--algo mappo", 510),
+        (2, "--ppo.num-envs 512", 512),
+    ],
+)
+def test_the_default_envs_divide_among_the_ranks(monkeypatch, count, flags, envs):
+    monkeypatch.setenv("WORLD_SIZE", str(count))
+    with (
+        mock.patch("torchrl_modbot.training.ranks.launched_ranks", lambda: nullcontext(ALONE)),
+        mock.patch("torchrl_modbot.training.run.train") as train,
+    ):
+        train.return_value.scores = {}
+        modbot(f"train --out run {flags}")
+    _, config = train.call_args.args
+    assert getattr(config, config.algo).num_envs == envs
 
 
 def test_bench_prints_a_ratio_for_each_workload(capsys):

@@ -13,6 +13,7 @@ from torchrl_modbot import BodySpec, LegSpec, load_policy, train
 from torchrl_modbot.evaluation.scores import score
 from torchrl_modbot.runs.folder import RunFolder
 from torchrl_modbot.training import resuming
+from torchrl_modbot.training.config import SACConfig
 from torchrl_modbot.training.resuming import stored_config
 
 FIXTURES = Path(__file__).parents[1] / "fixtures" / "format_1"
@@ -46,6 +47,15 @@ def test_the_run_goes_on_as_it_did(tmp_path, name):
     assert new["reward"] == pytest.approx(EXPECTED[f"{name}/next_reward"].item(), rel=0.005)
     loss = EXPECTED[f"{name}/next_loss_critic"].item()
     assert new["loss_critic"] == pytest.approx(loss, rel=0.05)
+
+
+def test_a_script_resumes_its_run_though_another_algorithms_defaults_changed(tmp_path):
+    out = shutil.copytree(FIXTURES / "ppo", tmp_path / "ppo")
+    stored = stored_config(out)
+    assert stored.sac != SACConfig()
+    config = dataclasses.replace(stored, steps=64, sac=SACConfig())
+    assert train(out, config, resume=True, show_progress=False).steps == 64
+    assert stored_config(out) == dataclasses.replace(stored, steps=64)
 
 
 def test_a_missing_setting_never_takes_todays_default(tmp_path, monkeypatch):

@@ -1,4 +1,5 @@
 import csv
+import json
 import multiprocessing
 import shutil
 import time
@@ -8,6 +9,7 @@ import pytest
 import rank_jobs
 from launching import FORKS, PATIENCE, on_two_ranks
 
+from torchrl_modbot.cli import main
 from torchrl_modbot.runs.folder import RunFolder
 from torchrl_modbot.studies.scaling.analysis import Results
 from torchrl_modbot.studies.scaling.config import ScalingConfig
@@ -42,6 +44,9 @@ def test_a_study_runs_and_goes_on_after_an_interruption(tmp_path):
     unstarted, unscored, finished = (tmp_path / trial.name for trial in config.trials())
     shutil.rmtree(unstarted)
     (unscored / "trial.json").unlink()
+    settings = json.loads((unscored / "run.json").read_text())
+    settings["config"]["ppo"]["clip"] = 0.3  # as if the default had changed since
+    (unscored / "run.json").write_text(json.dumps(settings))
     written = (finished / "policy.safetensors").stat().st_mtime_ns
     assert scaling_study(tmp_path, config, workers=1) == first
     assert (finished / "policy.safetensors").stat().st_mtime_ns == written
@@ -49,6 +54,19 @@ def test_a_study_runs_and_goes_on_after_an_interruption(tmp_path):
         scaling_study(
             tmp_path, ScalingConfig(largest_pool=2, steps=1, control_pool=1, eval_bodies=2)
         )
+
+
+def test_the_device_reaches_the_runs_and_does_not_bind_the_study(tmp_path):
+    with pytest.raises(SystemExit, match="device 'gpu' cannot be used"):
+        main(["scaling", "--out", str(tmp_path), "--workers", "1", "--device", "gpu"])
+    assert not list(tmp_path.glob("pool-*"))
+    assert "gpu" not in (tmp_path / "study.json").read_text()
+
+
+def test_foreign_settings_are_refused_by_name(tmp_path):
+    (tmp_path / "study.json").write_text('{"format_version": 1, "future": 1}')
+    with pytest.raises(ValueError, match="study.json is damaged"):
+        scaling_study(tmp_path)
 
 
 def test_ranks_share_the_runs_and_the_first_writes_the_table(tmp_path):

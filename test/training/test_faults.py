@@ -11,6 +11,7 @@ import pytest
 import rank_jobs
 import safetensors.torch
 import torch
+from tiny_runs import BATCH, SHORT_EPISODES, checkpoint, tiny_config
 
 from torchrl_modbot import ModBotEnv, TrainConfig, load_policy, train
 from torchrl_modbot.policies.config import NetworkConfig
@@ -20,27 +21,13 @@ from torchrl_modbot.runs.metrics import MetricsFile
 from torchrl_modbot.runs.policy_file import save_policy
 from torchrl_modbot.training.config import MAPPOConfig, PPOConfig, SACConfig
 
-BATCH = 8 * 6
-SMALL = {"num_envs": 8, "horizon": 6}
-TINY = TrainConfig(
-    steps=3 * BATCH,
-    pool=20,
-    eval_bodies=0,
-    network=NetworkConfig(width=24),
-    ppo=PPOConfig(**SMALL, critic=NetworkConfig(width=24)),
-    sac=SACConfig(**SMALL, batch_size=64, replay_size=200),
-    mappo=MAPPOConfig(**SMALL),
-)
+TINY = tiny_config(3)
 
 
 def run(out, resume=False, **changes):
-    options = {"env_options": rank_jobs.SHORT_EPISODES, "show_progress": False}
+    options = {"env_options": SHORT_EPISODES, "show_progress": False}
     config = dataclasses.replace(TINY, **changes)
     return train(out, config, resume=resume, checkpoint_seconds=0, **options)
-
-
-def checkpoint(out):
-    return safetensors.torch.load_file(out / "checkpoint.safetensors")
 
 
 def assert_same_run(out, unbroken):

@@ -10,6 +10,7 @@ import pytest
 import rank_jobs
 import safetensors.torch
 import torch
+from tiny_runs import BATCH, SHORT_EPISODES, checkpoint, tiny_config
 from launching import on_two_ranks
 
 from torchrl_modbot import TrainConfig, load_policy, sample_bodies
@@ -21,20 +22,7 @@ from torchrl_modbot.training.config import MAPPOConfig, PPOConfig
 from torchrl_modbot.training.ranks import ALONE, Ranks
 from torchrl_modbot.training.setup import make_env
 
-BATCH = 8 * 6
-SMALL = {"num_envs": 8, "horizon": 6, "critic": NetworkConfig(width=24)}
-TINY = TrainConfig(
-    steps=5 * BATCH,
-    pool=21,
-    eval_bodies=0,
-    network=NetworkConfig(width=24),
-    ppo=PPOConfig(**SMALL),
-    mappo=MAPPOConfig(**SMALL, network=NetworkConfig("local", 24, 2)),
-)
-
-
-def checkpoint(out):
-    return safetensors.torch.load_file(out / "checkpoint.safetensors")
+TINY = tiny_config(5, pool=21)
 
 
 def assert_same(first, second):

@@ -6,6 +6,7 @@ import signal
 import pytest
 import safetensors.torch
 import torch
+from tiny_runs import BATCH, SHORT_EPISODES, checkpoint, tiny_config
 
 from torchrl_modbot import (
     TEST_SET,
@@ -13,31 +14,22 @@ from torchrl_modbot import (
     RewardTerm,
     TrainConfig,
     load_policy,
+    preset_options,
     sample_bodies,
     train,
 )
 from torchrl_modbot.policies.config import NetworkConfig
+from torchrl_modbot.observations import ObservationGroupCfg, ObservationTermCfg
 from torchrl_modbot.runs.folder import RunFolder
+from torchrl_modbot.training.progress import progress_bar
 from torchrl_modbot.training.config import PPOConfig
 
-BATCH = 8 * 6
-TINY = TrainConfig(
-    steps=4 * BATCH,
-    pool=20,
-    eval_bodies=0,
-    network=NetworkConfig(width=24),
-    ppo=PPOConfig(num_envs=8, horizon=6, minibatches=2, critic=NetworkConfig(width=24)),
-)
-SHORT_EPISODES = {"max_episode_steps": 7}
+TINY = tiny_config(4)
 
 
 def run(out, config=TINY, **options):
     changes = {key: options.pop(key) for key in vars(TINY) if key in options}
     return train(out, dataclasses.replace(config, **changes), show_progress=False, **options)
-
-
-def checkpoint(out):
-    return safetensors.torch.load_file(out / "checkpoint.safetensors")
 
 
 def contents(folder):
@@ -174,6 +166,26 @@ def test_a_blind_policy_gets_no_morphology(tmp_path):
     )
     with pytest.raises(ValueError, match="takes 63 numbers .* got 93"):
         ModBotEnv().rollout(1, policy)
+
+
+def test_a_blind_policy_with_a_term_of_the_users_is_scored(tmp_path):
+    terms = preset_options("default")["observations"]["observation"].terms
+    group = ObservationGroupCfg({**terms, "mine": ObservationTermCfg(lambda x: x.qpos[:, 2:3])})
+    options = {"observations": {"observation": group}}
+    result = run(tmp_path, steps=1, blind=True, eval_bodies=1, env_options=options)
+    assert result.policy.layout.size == 93 - 30 + 1
+    assert result.scores["policy"].summary()["reward"] > 0
+
+
+def test_the_progress_line_shows_only_the_faults_that_happened(capsys):
+    row = {"steps_per_second": 1, "reward": 0, "velocity_error": 0, "divergences": 0}
+    with progress_bar(3, 0, show=True) as report:
+        report(row | {"steps": 1})  # from a backend that does not count unsolved steps
+        report(row | {"steps": 2, "unsolved": 0})
+        report(row | {"steps": 3, "unsolved": 7, "divergences": 2})
+    endings = " ".join(capsys.readouterr().err.split()).split("m/s")
+    assert not any("solved" in x or "diverged" in x for x in endings[:-1])
+    assert endings[-1] == ", 2 episodes diverged, 7 physics steps unsolved"
 
 
 def test_fine_tuning_starts_from_the_given_policy(tmp_path):

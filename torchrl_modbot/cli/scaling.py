@@ -21,6 +21,8 @@ class Options:
     config: Annotated[ScalingConfig, tyro.conf.arg(name="")] = ScalingConfig()
     workers: int | None = None
     """Runs that train at once in each rank; by default, one for each core."""
+    device: str = "cpu"
+    """Where new runs train. They are scored on C MuJoCo."""
 
 
 def main(arguments: list[str]) -> None:
@@ -43,7 +45,12 @@ def main(arguments: list[str]) -> None:
         if ranks.is_first:
             print(f"{len(options.config.trials())} runs", flush=True)
         results = scaling_study(
-            options.out, options.config, workers=options.workers, on_trial=report, ranks=ranks
+            options.out,
+            options.config,
+            workers=options.workers,
+            device=options.device,
+            on_trial=report,
+            ranks=ranks,
         )
     if not ranks.is_first:
         return

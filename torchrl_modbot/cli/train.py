@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 
 import tyro
 
-from ..training.config import RANKS_NUM_ENVS, PPOConfig, TrainConfig, differences
+from ..training.config import TrainConfig, differences
 
 
 @dataclass(frozen=True)
@@ -25,11 +25,8 @@ class Options:
 
 
 def main(arguments: list[str]) -> None:
-    defaults = TrainConfig()
-    if int(os.environ.get("WORLD_SIZE", 1)) > 1:  # under torchrun
-        defaults = TrainConfig(ppo=PPOConfig(num_envs=RANKS_NUM_ENVS))
-    default = Options(tyro.MISSING, defaults)
-    options = tyro.cli(Options, args=arguments, prog="modbot train", default=default)
+    defaults = TrainConfig.for_ranks(int(os.environ.get("WORLD_SIZE", 1)))  # set by torchrun
+    options = _parse(arguments, defaults)
     if not options.resume:
         _refuse_unused(options.config, defaults)
 
@@ -40,8 +37,9 @@ def main(arguments: list[str]) -> None:
 
     with launched_ranks() as ranks:
         if ranks.ask(lambda: options.resume):  # again, so that only typed settings can conflict
-            stored = Options(options.out, ranks.ask(lambda: stored_config(options.out)))
-            options = tyro.cli(Options, args=arguments, default=stored)
+            stored = ranks.ask(lambda: stored_config(options.out))
+            options = _parse(arguments, stored)
+            _refuse_unused(options.config, stored)
         result = train(
             options.out,
             options.config,
@@ -57,17 +55,13 @@ def main(arguments: list[str]) -> None:
         print(f"The run is in {options.out}")
 
 
+def _parse(arguments: list[str], defaults: TrainConfig) -> Options:
+    default = Options(tyro.MISSING, defaults)
+    return tyro.cli(Options, args=arguments, prog="modbot train", default=default)
+
+
 def _refuse_unused(config: TrainConfig, defaults: TrainConfig) -> None:
     """A setting that was typed must not be ignored."""
-    reasons = dict.fromkeys(("ppo", "sac", "mappo"), f"--algo {config.algo}")
-    del reasons[config.algo]
-    if config.algo == "mappo":
-        reasons["network"] = "--algo mappo, which has --mappo.network"
-    if config.init is not None:
-        reasons |= dict.fromkeys(("network", "mappo.network"), "--init, which keeps its network")
-    if config.body is not None:
-        reasons["pool"] = "--body"
     for name in differences(config, defaults):
-        for section, reason in reasons.items():
-            if f"{name}.".startswith(f"{section}."):
-                raise ValueError(f"--{name.replace('_', '-')} has no effect with {reason}")
+        if reason := config.why_unused(name):
+            raise ValueError(f"--{name.replace('_', '-')} has no effect with {reason}")

@@ -13,7 +13,7 @@ from ..body import BodySpec
 from ..policies.policy import Policy
 from .metrics import MetricsFile
 from .policy_file import POLICY_FILE, load_policy, save_policy
-from .storage import load_json, load_tensors, save_json, save_tensors
+from .storage import load_json, load_tensors, save_json, save_tensors, understanding
 
 _PACKAGES = ("torchrl-modbot", "torch", "torchrl", "mujoco")
 
@@ -36,14 +36,6 @@ def _require_ours(folder: Path, settings: Path) -> None:
     marked = settings.exists() or (folder / f".{settings.stem}.lock").exists()
     if not marked and folder.exists() and any(folder.iterdir()):
         raise FileExistsError(f"{folder} is not empty: pass a new or empty folder as --out")
-
-
-@contextlib.contextmanager
-def _understanding(file: Path) -> Iterator[None]:
-    try:
-        yield
-    except (LookupError, TypeError, ValueError, RuntimeError) as error:
-        raise ValueError(f"{file} is damaged, or belongs to another run: {error!r}") from None
 
 
 class RunFolder:
@@ -89,7 +81,7 @@ class RunFolder:
 
     def load_bodies(self) -> list[BodySpec]:
         contents = load_json(self._bodies)
-        with _understanding(self._bodies):
+        with understanding(self._bodies):
             return [BodySpec.from_dict(body) for body in contents["bodies"]]
 
     def load_start(self) -> Policy | None:
@@ -114,7 +106,7 @@ class RunFolder:
 
     def _section(self, name: str) -> dict[str, Any]:
         contents = load_json(self._settings)
-        with _understanding(self._settings):
+        with understanding(self._settings):
             return dict(contents[name])
 
     def save_checkpoint(
@@ -131,7 +123,7 @@ class RunFolder:
 
     def reading_checkpoint(self) -> contextlib.AbstractContextManager[None]:
         """Blames the checkpoint if what it holds does not fit."""
-        return _understanding(self._checkpoint)
+        return understanding(self._checkpoint)
 
     def save_score(self, score: Mapping[str, Any]) -> None:
         save_json(self.path / "score.json", score)

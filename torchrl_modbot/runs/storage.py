@@ -24,6 +24,15 @@ def naming(path: Path) -> Iterator[None]:
         raise
 
 
+@contextlib.contextmanager
+def understanding(path: Path) -> Iterator[None]:
+    """Blames the file if what was read from it does not fit."""
+    try:
+        yield
+    except (LookupError, TypeError, ValueError, RuntimeError) as error:
+        raise ValueError(f"{path} is damaged, or belongs to another run: {error!r}") from None
+
+
 def write_atomically(path: Path, data: bytes) -> None:
     """A crash or a full disk leaves the previous file in place."""
     partial = path.with_name(f"{path.name}.partial")

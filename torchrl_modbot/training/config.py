@@ -13,8 +13,8 @@ from ..policies.config import NetworkConfig
 
 MAX_BATCH = 1 << 24  # samples between updates
 MAX_REPLAY = 1 << 24  # transitions, of about 1 kB each
-# The largest batch that learns as well as the default in as many steps. Ranks need it for speed.
-RANKS_NUM_ENVS = 1024
+# PPO's largest batch that learns as well as the default in as many steps. Ranks need it for speed.
+_RANKS_NUM_ENVS = 1024
 
 
 @dataclass(frozen=True)
@@ -94,7 +94,7 @@ class SACConfig(LearnerConfig):
     replay_size: int = 131_072
     """Transitions kept. Each takes about 1 kB, in memory and in the checkpoint."""
     weight_decay: float = 0.03
-    """Of the hidden layers. Without it the critics grow steep, and blow up on rare states."""
+    """Muon's. Without it the critics grow steep, and blow up on rare states."""
     actor_rate_scale: float = 0.3
     """The actor learns at this share of both rates, so that the critics keep up with it."""
     action_penalty: float = 0.1
@@ -159,6 +159,27 @@ class TrainConfig:
     def from_dict(cls, values: Mapping[str, Any]) -> TrainConfig:
         """The inverse of `dataclasses.asdict`."""
         return _replace(cls(), values)
+
+    @classmethod
+    def for_ranks(cls, count: int) -> TrainConfig:
+        """The defaults for a run that `count` processes share, whose envs they divide evenly."""
+        if checks.integer("the number of ranks", count, 1) == 1:
+            return cls()
+        ppo, mappo = (count * max(1, n // count) for n in (_RANKS_NUM_ENVS, MAPPOConfig.num_envs))
+        return cls(ppo=PPOConfig(num_envs=ppo), mappo=MAPPOConfig(num_envs=mappo))
+
+    def why_unused(self, setting: str) -> str | None:
+        """The option that leaves a setting, given by its dotted name, without effect; if any."""
+        reasons = dict.fromkeys(("ppo", "sac", "mappo"), f"--algo {self.algo}")
+        del reasons[self.algo]
+        if self.algo == "mappo":
+            reasons["network"] = "--algo mappo, which has --mappo.network"
+        if self.init is not None:
+            kept = "--init, which keeps its network"
+            reasons |= dict.fromkeys(("network", "mappo.network"), kept)
+        if self.body is not None:
+            reasons["pool"] = "--body"
+        return next((x for name, x in reasons.items() if f"{setting}.".startswith(f"{name}.")), None)
 
 
 def differences(ours: Any, theirs: Any, prefix: str = "") -> dict[str, tuple[Any, Any]]:

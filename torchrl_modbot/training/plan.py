@@ -8,10 +8,11 @@ from ..body import BodySpec
 from ..envs.modbot.pool import as_pool
 from ..policies.policy import Policy
 from ..runs.folder import RunFolder
+from ..runs.policy_file import load_policy
 from .config import TrainConfig
 from .ranks import Ranks
 from .resuming import check_resumable, described
-from .setup import require_shareable, starting_policy, training_bodies
+from .setup import require_shareable, training_bodies
 
 
 class Plan(NamedTuple):
@@ -45,8 +46,8 @@ def make_plan(
         folder.require_vacant()
         require_shareable(given, ranks)
         pool = training_bodies(given) if bodies is None else as_pool(bodies)
-        return Plan(given, pool, starting_policy(given))
+        return Plan(given, pool, None if given.init is None else load_policy(given.init))
 
-    given = config or TrainConfig()
+    given = config or TrainConfig.for_ranks(ranks.count)
     ranks.require_alike(_Request(given, described(env_options), resume))
     return ranks.ask(resumed if resume else new)

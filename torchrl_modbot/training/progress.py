@@ -20,6 +20,7 @@ _STATUS = (
     "{steps:,} steps, {steps_per_second:,.0f}/s, "
     "reward {reward:.2f}, error {velocity_error:.3f} m/s"
 )
+_FAULTS = {"divergences": "episodes diverged", "unsolved": "physics steps unsolved"}
 
 
 @contextlib.contextmanager
@@ -39,8 +40,7 @@ def progress_bar(total_steps: int, done_steps: int, show: bool) -> Iterator[Repo
         def report(row: Mapping[str, float]) -> None:
             nonlocal lines
             status, due = _STATUS.format(**row), int(_LINES_PER_RUN * row["steps"] / total_steps)
-            if row["divergences"]:
-                status += f", {row['divergences']:,} episodes diverged"
+            status += "".join(f", {row[k]:,} {text}" for k, text in _FAULTS.items() if row.get(k))
             bar.update(task, completed=row["steps"], description=status)
             if not console.is_terminal and due > lines:
                 console.print(status)

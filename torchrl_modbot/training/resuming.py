@@ -23,7 +23,7 @@ def stored_config(out: str | Path) -> TrainConfig:
     settings = folder.load_settings()
     try:
         return TrainConfig.from_dict(_completed(settings, TrainConfig()))
-    except ValueError as error:
+    except (TypeError, ValueError) as error:
         raise ValueError(
             f"the run in {folder.path} is damaged, or from a newer release: {error}"
         ) from None
@@ -48,10 +48,18 @@ def check_resumable(
     env_options: Mapping[str, Any],
     ranks: int,
 ) -> TrainConfig:
+    """The run's own settings, with the `steps` of `config`.
+
+    Settings that the run never reads may differ, as when another algorithm's defaults have changed.
+    """
     stored = stored_config(folder.path)
     folder.require_checkpoint_if_trained()
-    conflicts = differences(config or stored, stored)
-    conflicts.pop("steps", None)
+    config = config or stored
+    conflicts = {
+        name: values
+        for name, values in differences(config, stored).items()
+        if name != "steps" and not stored.why_unused(name)
+    }
     if described(env_options) != folder.load_env_options():
         conflicts["env_options"] = described(env_options), folder.load_env_options()
     if bodies is not None and list(bodies) != folder.load_bodies():
@@ -62,7 +70,7 @@ def check_resumable(
         raise ValueError(
             f"cannot resume {folder.path} with other settings: {listed(conflicts, 'the run')}"
         )
-    return config or stored
+    return dataclasses.replace(stored, steps=config.steps)
 
 
 def described(env_options: Mapping[str, Any]) -> Any:

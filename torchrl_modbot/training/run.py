@@ -20,7 +20,7 @@ from .plan import make_plan
 from .progress import LoggerName, external_logger, progress_bar, require_logger
 from .ranks import ALONE, Ranks
 from .resuming import described
-from .setup import make_env, make_learner
+from .setup import make_env, make_learner, observation_groups
 from .streams import seeded
 
 _SPECIALIST_REPEATS = 16
@@ -48,7 +48,7 @@ def train(
     """Train a policy into the folder `out`, which must be new unless `resume` is set.
 
     Args:
-        config: by default `TrainConfig()`, or when resuming the run's own.
+        config: by default that of `modbot train`, or when resuming the run's own.
         bodies: a pool of your own in place of the sampled one. The run stores it.
         env_options: `ModBotEnv` keywords such as `rewards`, on top of the preset's. They may hold
             code, so the run only describes them: pass them again to resume.
@@ -105,7 +105,8 @@ def _held_out_scores(
     )
     options: dict[str, Any] = {}
     if any(term.source is None for term in policy.layout.terms):  # only the user has their code
-        options["observations"] = {"observation": env_options["observations"]["observation"]}
+        group = observation_groups(config, env_options)["observation"]
+        options["observations"] = {"observation": group}
     return {
         "policy": score(policy, bodies, repeats=repeats, **options),
         "standing still": score(stand_still, bodies, repeats=repeats),

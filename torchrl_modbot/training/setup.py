@@ -8,7 +8,6 @@ from ..body import BodySpec, find_body, sample_bodies
 from ..envs.modbot.env import ModBotEnv
 from ..envs.modbot.presets import preset_options
 from ..policies.policy import Policy
-from ..runs.policy_file import load_policy
 from .config import TrainConfig
 from .learner import Learner
 from .mappo import LegMAPPO
@@ -44,25 +43,27 @@ def require_shareable(config: TrainConfig, ranks: Ranks) -> None:
         raise ValueError(f"for each of {ranks.count} ranks, {error}") from None
 
 
+def observation_groups(config: TrainConfig, changes: Mapping[str, Any]) -> dict[str, Any]:
+    """The preset's groups, or in their place those among the user's `changes`."""
+    groups = {**preset_options(config.preset)["observations"], **changes.get("observations", {})}
+    if config.blind:
+        actor = groups["observation"]
+        groups["observation"] = dataclasses.replace(
+            actor, terms={**actor.terms, "morphology": None}
+        )
+    return groups
+
+
 def make_env(
     config: TrainConfig,
     bodies: Sequence[BodySpec],
     changes: Mapping[str, Any],
     ranks: Ranks = ALONE,
 ) -> ModBotEnv:
-    """The preset's env with the user's `changes`, whose observation groups replace its own.
-
-    It has this rank's share of the envs and of the bodies.
-    """
-    preset = preset_options(config.preset)
-    groups = {**preset["observations"], **changes.get("observations", {})}
-    if config.blind:
-        actor = groups["observation"]
-        groups["observation"] = dataclasses.replace(
-            actor, terms={**actor.terms, "morphology": None}
-        )
+    """The preset's env with the user's `changes`, and this rank's share of the envs and bodies."""
+    groups = observation_groups(config, changes)
     return ModBotEnv(
-        **{**preset, **changes, "observations": groups},
+        **{**preset_options(config.preset), **changes, "observations": groups},
         bodies=bodies[ranks.index % len(bodies) :: ranks.count],
         num_envs=getattr(config, config.algo).num_envs // ranks.count,
         backend=config.backend,
@@ -95,7 +96,3 @@ def make_learner(
     if isinstance(learner, OnPolicy):
         learner.join(ranks)
     return learner
-
-
-def starting_policy(config: TrainConfig) -> Policy | None:
-    return None if config.init is None else load_policy(config.init)

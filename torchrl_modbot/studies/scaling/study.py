@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import multiprocessing
 import os
 import signal
@@ -19,7 +20,7 @@ from ... import checks
 from ...body import held_out_bodies, out_of_range_bodies
 from ...evaluation.scores import Controller, score, stand_still
 from ...runs.folder import RunFolder, claim
-from ...runs.storage import load_json, save_json
+from ...runs.storage import load_json, save_json, understanding
 from ...threads import thread_count
 from ...training.config import TrainConfig, differences, listed
 from ...training.ranks import ALONE, Ranks
@@ -35,16 +36,18 @@ def scaling_study(
     config: ScalingConfig | None = None,
     *,
     workers: int | None = None,
+    device: str = "cpu",
     on_trial: Callable[[Row], None] = lambda row: None,
     ranks: Ranks = ALONE,
 ) -> Results:
     """Run the study in the folder `out`, or finish the one that is there.
 
     `workers` processes of one thread each train at once; by default, one for each core. They are
-    spawned, so a script needs the `if __name__ == "__main__":` guard. With `ranks`, each trains its
-    share of the runs in `out` on its own machine, and the first writes the table and the plot.
+    spawned, so a script needs the `if __name__ == "__main__":` guard. New runs train on `device`,
+    and a run that has begun keeps its own. With `ranks`, each trains its share of the runs in `out`
+    on its own machine, and the first writes the table and the plot.
     """
-    out, settings = Path(out), config or ScalingConfig()
+    out, settings, device = Path(out), config or ScalingConfig(), ranks.device(device)
     cores = thread_count()
     workers = cores if workers is None else checks.integer("workers", workers, 1, 4 * cores)
     ranks.require_alike(settings)
@@ -54,7 +57,8 @@ def scaling_study(
     with contextlib.ExitStack() as stack:
         ranks.ask(lambda: stack.enter_context(claim(out, out / _SETTINGS)))
         trials = settings.trials()[ranks.index :: ranks.count]
-        shares = ranks.gather(_run_all(out, settings, trials, workers, on_trial))
+        run = functools.partial(_run, out, settings, device)
+        shares = ranks.gather(_run_all(run, trials, workers, on_trial))
         rows = sorted(chain(*shares), key=itemgetter("steps", "pool", "seed"))
         results = Results(rows, standing=ranks.ask(lambda: _errors(stand_still, settings)))
         if ranks.is_first:
@@ -69,13 +73,16 @@ def _begin(out: Path, config: ScalingConfig) -> None:
     with claim(out, file):
         if not file.exists():
             save_json(file, dataclasses.asdict(config))
-        elif conflicts := differences(config, ScalingConfig(**load_json(file))):
+            return
+        contents = load_json(file)
+        with understanding(file):
+            stored = ScalingConfig(**contents)
+        if conflicts := differences(config, stored):
             raise ValueError(f"{out} holds a study with other settings: {listed(conflicts, 'it')}")
 
 
 def _run_all(
-    out: Path,
-    config: ScalingConfig,
+    run: Callable[[Trial], Row],
     trials: Sequence[Trial],
     workers: int,
     on_trial: Callable[[Row], None],
@@ -83,7 +90,7 @@ def _run_all(
     others, spawn = set(multiprocessing.active_children()), multiprocessing.get_context("spawn")
     with ProcessPoolExecutor(workers, spawn, _start_worker) as pool:
         try:
-            jobs = [pool.submit(_run, out, config, trial) for trial in trials]
+            jobs = [pool.submit(run, trial) for trial in trials]
             for job in as_completed(jobs):
                 on_trial(job.result())
             return [job.result() for job in jobs]
@@ -111,12 +118,13 @@ def _end_with_parent() -> None:
     os._exit(1)
 
 
-def _run(out: Path, config: ScalingConfig, trial: Trial) -> Row:
+def _run(out: Path, config: ScalingConfig, device: str, trial: Trial) -> Row:
     path = out / trial.name
     folder, result = RunFolder(path), path / "trial.json"
     if not result.exists():
-        settings = TrainConfig(steps=trial.steps, seed=trial.seed, pool=trial.pool, eval_bodies=0)
-        policy = train(path, settings, resume=folder.holds_run, show_progress=False).policy
+        begun = folder.holds_run  # then it has its own settings, which may be an earlier release's
+        settings = None if begun else TrainConfig(**trial._asdict(), device=device, eval_bodies=0)
+        policy = train(path, settings, resume=begun, show_progress=False).policy
         visited = int(folder.metrics.read()[-1]["bodies_visited"])
         save_json(result, {**trial._asdict(), "bodies_visited": visited, **_errors(policy, config)})
     return load_json(result)
