@@ -11,7 +11,8 @@ import numpy as np
 
 from .. import checks
 from ..body import TEST_SET, BodySpec, find_body, held_out_bodies, out_of_range_bodies
-from .scores import Controller, Scores, score, stand_still
+from .scores import Scores, score, stand_still
+from .walking import Controller
 
 NAMED, UNSEEN, OUT_OF_RANGE = "named", "unseen", "out of range"
 MEASURES = ("velocity_error", "yaw_error", "falls", "reward", "cost_of_transport", "saturation")

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-import copy
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import closing
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from itertools import islice
+from typing import Any
 
 import numpy as np
 import scipy.special
 import torch
 from numpy.typing import NDArray
-from torch import Tensor, nn
+from torch import Tensor
 
 from .. import checks
 from ..body import BodySpec
@@ -19,16 +20,11 @@ from ..body import hardware as hw
 from ..envs.modbot.env import ModBotEnv
 from ..envs.modbot.pool import as_pool
 from ..policies.policy import Policy
-from ..task import RobotState
-from ..task.rewards import velocity_error, yaw_error
+from .walking import Controller, Step, walk
 
 STEPS = 500
 SEED = 2**62  # far from any seed that training is given
 _GRAVITY = 9.81  # m / s^2
-_SATURATED = 0.99 * hw.SERVO_TORQUE_LIMIT
-
-Controller = Callable[[Tensor], Tensor]  # observations (N, k) to actions (N, 18)
-AnyController = TypeVar("AnyController", bound=Controller)
 
 
 @dataclass(frozen=True)
@@ -77,13 +73,6 @@ def stand_still(observation: Tensor) -> Tensor:
     return observation.new_zeros(len(observation), hw.NUM_JOINTS)
 
 
-def on_device(policy: AnyController, device: torch.device) -> AnyController:
-    """A copy on `device`, if `policy` has weights elsewhere. The caller's own does not move."""
-    if isinstance(policy, nn.Module) and any(x.device != device for x in policy.parameters()):
-        return copy.deepcopy(policy).to(device)
-    return policy
-
-
 @torch.no_grad()
 def score(
     policy: Controller,
@@ -93,6 +82,7 @@ def score(
     repeats: int = 1,
     steps: int = STEPS,
     seed: int = SEED,
+    on_step: Callable[[Step], None] = lambda step: None,
     **env_options: Any,
 ) -> Scores:
     """Run each body in `repeats` envs for `steps` steps, restarting any that falls.
@@ -105,10 +95,8 @@ def score(
         env_options["observations"] = policy.observations
     count = len(bodies) * repeats
     env = ModBotEnv(backend=backend, num_envs=count, bodies=bodies, seed=seed, **env_options)
-    try:
-        totals = _run(env, on_device(policy, env.device), steps)
-    finally:
-        env.close()
+    with closing(env):
+        totals = _totals(islice(walk(env, policy), steps), on_step)
     sums = {key: x.view(repeats, -1).sum(0).numpy(force=True) for key, x in totals.items()}
     samples = steps * repeats
     weight = _GRAVITY * np.array([body.mass for body in bodies])
@@ -124,34 +112,16 @@ def score(
         ),
         saturation=sums["saturated"] / (samples * joints),
         fallen=sums["fallen"],
-        episodes=sums["started"],
+        episodes=sums["episodes"],
     )
 
 
-def _run(env: ModBotEnv, policy: Controller, steps: int) -> dict[str, Tensor]:
-    """Each measure summed over the steps, (N,)."""
+def _totals(steps: Iterable[Step], on_step: Callable[[Step], None]) -> dict[str, Tensor]:
+    """Each measure summed over the steps, and how many "episodes" had a step; (N,)."""
     totals: dict[str, Tensor] = {}
-    current = env.reset()
-    started = torch.ones_like(current["done"])
-    for _ in range(steps):
-        command = env.robot.command  # the one that the policy sees; a step may redraw it
-        outcome = env.step(current.set("action", policy(current["observation"])))["next"]
-        robot = env.robot
-        robot.command = command
-        events = {"reward": outcome["reward"], "fallen": outcome["terminated"], "started": started}
-        for key, value in (_measure(robot) | events).items():
-            totals[key] = value.view(-1).double() + totals.get(key, 0)
-        started = outcome["done"]
-        current = env.maybe_reset(outcome.exclude("reward"))
+    for step in steps:
+        on_step(step)
+        for key, value in (step.measures() | {"done": step.done}).items():
+            totals[key] = value.double() + totals.get(key, 0)
+    totals["episodes"] = totals.pop("done") + ~step.done
     return totals
-
-
-def _measure(robot: RobotState) -> dict[str, Tensor]:
-    heading = torch.nn.functional.normalize(robot.command[:, :2], dim=1)
-    return {
-        "velocity_error": velocity_error(robot).norm(dim=1),
-        "yaw_error": yaw_error(robot).abs(),
-        "speed": (robot.linear_velocity_b[:, :2] * heading).sum(1),
-        "power": (robot.torque * robot.joint_velocity).abs().sum(1),
-        "saturated": (robot.torque.abs() >= _SATURATED).sum(1),
-    }

@@ -4,12 +4,11 @@ import math
 from collections.abc import Sequence
 from pathlib import Path
 
-import torch
-
 from .. import checks
 from ..body import BodySpec, find_body
 from ..body.hardware import SUBSTEPS, TIMESTEP
 from ..envs.modbot.env import ModBotEnv
+from ..evaluation.walking import walk
 from ..policies.policy import Policy
 from ..runs.policy_file import load_policy
 from ..task.commands import Command
@@ -44,12 +43,11 @@ class Walkers:
         self.restart()
 
     def restart(self) -> None:
-        self._current = self.env.reset()
+        """From the next step on."""
+        self._steps = walk(self.env, self._policy)
 
-    @torch.no_grad()
     def step(self) -> None:
-        outcome = self.env.step(self._policy(self._current))["next"]
-        self._current = self.env.maybe_reset(outcome.exclude("reward"))
+        next(self._steps)
 
     def close(self) -> None:
         self.env.close()

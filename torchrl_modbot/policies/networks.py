@@ -64,12 +64,9 @@ class LegNetwork(Network):
 
     def __init__(self, layout: GroupLayout, config: NetworkConfig, gain: float = 1.0) -> None:
         super().__init__()
-        own, shared = layout.slot_columns(), layout.shared_columns()
-        if own.numel() == 0:
-            raise ValueError('network kind "legs" needs a per-slot observation term')
-        columns = torch.cat([own, shared.expand(len(own), -1)], dim=1)
+        columns = leg_columns(layout)
         self.register_buffer("columns", columns, persistent=False)
-        self._own = own.shape[1]
+        self._own = layout.slot_columns().shape[1]
         self.normaliser = Normaliser(columns.shape[1])
         width, later = config.width, range(config.depth - 1)
         self.first = _linear(columns.shape[1] + 1, width)
@@ -99,9 +96,7 @@ class LegNetwork(Network):
 
     def _split(self, observation: Tensor) -> tuple[Tensor, Tensor]:
         """Each leg's inputs (..., 6, k), and 1 where it exists: an empty slot reads zero."""
-        legs = observation.index_select(-1, self.columns.flatten()).unflatten(
-            -1, self.columns.shape
-        )
+        legs = _by_leg(observation, self.columns)
         return legs, legs[..., : self._own].abs().sum(-1, keepdim=True).sign()
 
 
@@ -119,17 +114,13 @@ class LocalNetwork(Network):
         self.leg = MLP(self.columns.shape[1], len(JOINT_NAMES), config, gain)
 
     def observe(self, observation: Tensor) -> None:
-        self.leg.observe(self._split(observation))
+        self.leg.observe(_by_leg(observation, self.columns))
 
     def encode(self, observation: Tensor) -> Tensor:
-        return self.leg.encode(self._split(observation))
+        return self.leg.encode(_by_leg(observation, self.columns))
 
     def decode(self, features: Tensor) -> Tensor:
         return self.leg.decode(features).flatten(-2)
-
-    def _split(self, observation: Tensor) -> Tensor:
-        legs = observation.index_select(-1, self.columns.flatten())
-        return legs.unflatten(-1, self.columns.shape)
 
 
 def actor_network(layout: GroupLayout, config: NetworkConfig) -> Network:
@@ -146,6 +137,11 @@ def actor_network(layout: GroupLayout, config: NetworkConfig) -> Network:
     (normaliser,) = (module for module in network.modules() if isinstance(module, Normaliser))
     normaliser.floor = floor
     return network
+
+
+def _by_leg(observation: Tensor, columns: Tensor) -> Tensor:
+    """(..., layout.size) to (..., 6, k), for the `leg_columns` (6, k) of that layout."""
+    return observation.index_select(-1, columns.flatten()).unflatten(-1, columns.shape)
 
 
 def _linear(inputs: int, outputs: int, gain: float = 1.0) -> nn.Linear:

@@ -9,10 +9,9 @@ import torch
 from numpy.typing import NDArray
 
 from ...body import BodySpec, find_body
-from ...body.hardware import JOINT_NAMES, NUM_JOINTS, NUM_SLOTS
+from ...body.hardware import JOINT_NAMES, NUM_SLOTS
 from ...evaluation.report import REPEATS
 from ...evaluation.scores import Scores, score, stand_still
-from ...observations import ObservationGroupCfg, ObservationTermCfg
 from ...policies.policy import Policy
 from ...runs.policy_file import load_policy
 from .clearance import REACH, Clearance, leg_clearance
@@ -135,15 +134,10 @@ def check_body(
 
 def _walk(policy: Policy, body: BodySpec) -> tuple[Scores, NDArray[np.float32]]:
     """The body's scores, and every pose (n, 6, 3) that it took for them."""
-    poses = []
-
-    def watch(observation: torch.Tensor) -> torch.Tensor:
-        poses.append(observation[:, -NUM_JOINTS:])
-        return policy(observation[:, :-NUM_JOINTS])
-
-    pose = ObservationTermCfg(lambda robot: robot.qpos[:, 7:])
-    group = ObservationGroupCfg({**policy.layout.to_config().terms, "watched pose": pose})
-    scores = score(watch, body, repeats=REPEATS, observations={"observation": group})
+    poses: list[torch.Tensor] = []
+    scores = score(
+        policy, body, repeats=REPEATS, on_step=lambda step: poses.append(step.before.qpos[:, 7:])
+    )
     return scores, torch.cat(poses).view(-1, NUM_SLOTS, len(JOINT_NAMES)).numpy()
 
 

@@ -16,16 +16,16 @@ from torch import Tensor
 from ...body import BodySpec
 from ...body.hardware import NUM_SLOTS
 from ...envs.modbot.env import ModBotEnv
-from ...evaluation.scores import STEPS, on_device
+from ...evaluation.scores import STEPS
+from ...evaluation.walking import walk
 from ...policies.policy import Policy
 from ...task import CommandRanges
-from ...task.gait import energy
-from ...task.rewards import velocity_error, yaw_error
 
 Array = NDArray[np.float64]
 
 SPRINT = (0.7, 0.0, 0.0)  # twice the fastest training command: top speed is how near a body gets
 _POSE_EVERY = 23  # steps; a prime, so that the poses cover a gait's cycle
+_MEASURES = ("velocity_error", "yaw_error", "speed", "power")
 
 
 class Laps(NamedTuple):
@@ -52,7 +52,6 @@ def sprint_course(envs: int) -> Tensor:
     return torch.tensor(SPRINT).expand(STEPS // 2, envs, 3)
 
 
-@torch.no_grad()
 def run_course(
     policy: Policy,
     bodies: Sequence[BodySpec],
@@ -72,27 +71,15 @@ def run_course(
         command=course[0].repeat_interleave(len(bodies), dim=0),
         observations=policy.observations,
     )
-    policy, course = on_device(policy, env.device), course.to(env.device)
     totals, poses = torch.zeros(5, env.num_envs, dtype=torch.float64, device=env.device), []
     with closing(env):
-        current = env.reset()
-        seen = env.robot.command
-        for step, commands in enumerate(course):
+        walking = walk(env, policy)
+        for index, commands in enumerate(course.to(env.device)):
             env.pin_command(commands.repeat_interleave(len(bodies), dim=0))
-            outcome = env.step(policy(current))["next"]
-            robot = env.robot
-            robot.command, seen = seen, robot.command  # judged by the one that the policy saw
-            heading = torch.nn.functional.normalize(robot.command[:, :2], dim=1)
-            measures = [
-                velocity_error(robot).norm(dim=1),
-                yaw_error(robot).abs(),
-                (robot.linear_velocity_b[:, :2] * heading).sum(1),
-                energy(robot),
-                steps * outcome["terminated"].view(-1),
-            ]
-            totals += torch.stack(measures)
-            if step % _POSE_EVERY == 0:
-                poses.append(robot.qpos[:, 7:].view(envs, len(bodies), NUM_SLOTS, -1))
-            current = env.maybe_reset(outcome.exclude("reward"))
+            step = next(walking)
+            measures = step.measures()
+            totals += torch.stack([*(measures[name] for name in _MEASURES), steps * step.fallen])
+            if index % _POSE_EVERY == 0:
+                poses.append(step.after.qpos[:, 7:].view(envs, len(bodies), NUM_SLOTS, -1))
     velocity, yaw, speed, power, falls = totals.view(5, envs, -1).mean(1).cpu().numpy() / steps
     return Laps(velocity, yaw, speed, power, falls, torch.cat(poses).transpose(0, 1).cpu().numpy())

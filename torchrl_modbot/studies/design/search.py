@@ -4,10 +4,9 @@ import dataclasses
 from collections.abc import Callable, Sequence
 
 import numpy as np
-import torch
 
 from ...body import TEST_SET, BodySpec
-from ...evaluation.scores import SEED, on_device, score
+from ...evaluation.scores import SEED, score
 from ...policies.policy import Policy
 from ...runs.policy_file import load_policy
 from ..check.report import check_body
@@ -36,7 +35,7 @@ def design_bodies(
     batches = evolve(config, judge, on_progress)
 
     on_progress("Trying the best at length, checking them, and scoring the winners on C MuJoCo")
-    counts, policy = config.leg_counts(), on_device(policy, torch.device("cpu"))
+    counts = config.leg_counts()
     latest = {len(body.legs): batch for batch in batches for body in batch.bodies}
     best = [body for n in counts for body in _ranked(latest[n], n)[:_SHORTLISTED]]
     shortlist = judge(best, _SHORTLIST_ENVS)

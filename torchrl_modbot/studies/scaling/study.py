@@ -18,7 +18,8 @@ import torch
 
 from ... import checks
 from ...body import held_out_bodies, out_of_range_bodies
-from ...evaluation.scores import Controller, score, stand_still
+from ...evaluation.scores import score, stand_still
+from ...evaluation.walking import Controller
 from ...runs.folder import RunFolder, claim
 from ...runs.storage import load_json, save_json, understanding
 from ...threads import thread_count
