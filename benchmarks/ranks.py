@@ -19,9 +19,9 @@ import tyro
 from torchrl_modbot import TrainConfig
 from torchrl_modbot.runs.folder import RunFolder
 from torchrl_modbot.training.config import PPOConfig
-from torchrl_modbot.training.loop import Training
 from torchrl_modbot.training.ranks import ALONE, Ranks, launched_ranks
-from torchrl_modbot.training.setup import make_env, make_learner, training_bodies
+from torchrl_modbot.training.running.loop import Training
+from torchrl_modbot.training.running.setup import make_env, make_learner, training_bodies
 
 STEPS_PER_TURN = 100_000
 WARM_UP_STEPS = 550_000  # by then every body of the pool has been compiled

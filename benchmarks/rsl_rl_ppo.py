@@ -25,7 +25,8 @@ from torchrl_modbot import ModBotEnv, TrainConfig, sample_bodies, train
 from torchrl_modbot.bench.workloads import stagger
 from torchrl_modbot.body import held_out_bodies
 from torchrl_modbot.envs.modbot.presets import preset_options
-from torchrl_modbot.evaluation.scores import Controller, score
+from torchrl_modbot.evaluation.scores import score
+from torchrl_modbot.evaluation.walking import Controller
 
 TARGET = 0.07  # m/s
 CHECK_EVERY = 200_000  # steps

@@ -30,7 +30,7 @@ from torchrl_modbot.cli import COMMANDS
 from torchrl_modbot.evaluation.scores import score
 from torchrl_modbot.threads import thread_count
 from torchrl_modbot.training.config import MAPPOConfig, PPOConfig, SACConfig
-from torchrl_modbot.training.setup import make_env, make_learner
+from torchrl_modbot.training.running.setup import make_env, make_learner
 
 ENVS = (1, 16, 256, 4096, 65_536)
 POOLS = (1, 16, 256, 4096, 100_000)

@@ -13,7 +13,7 @@ from torchrl_modbot.training.ranks import launched_ranks
 PATIENCE = 300  # s; only a hang takes this long
 LOOPBACK = {"MASTER_ADDR": "127.0.0.1", "GLOO_SOCKET_IFNAME": socket.if_indextoname(1)}
 FORKS = multiprocessing.get_context("forkserver")
-FORKS.set_forkserver_preload(["torchrl_modbot.training.run", "torch._dynamo"])
+FORKS.set_forkserver_preload(["torchrl_modbot.training.running.run", "torch._dynamo"])
 
 
 def free_port():

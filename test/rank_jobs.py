@@ -6,8 +6,8 @@ import torch
 from tiny_runs import SHORT_EPISODES
 
 from torchrl_modbot import sample_bodies, scaling_study, train
-from torchrl_modbot.training.on_policy import OnPolicy
-from torchrl_modbot.training.setup import make_env, make_learner
+from torchrl_modbot.training.learning.on_policy import OnPolicy
+from torchrl_modbot.training.running.setup import make_env, make_learner
 
 
 def one_update(ranks, config):

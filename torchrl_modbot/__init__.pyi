@@ -29,4 +29,4 @@ from .task import CommandRanges as CommandRanges
 from .task import Randomisation as Randomisation
 from .task import RewardTerm as RewardTerm
 from .training.config import TrainConfig as TrainConfig
-from .training.run import train as train
+from .training.running.run import train as train

@@ -82,8 +82,8 @@ def test_bad_input_gets_one_line(tmp_path, monkeypatch, line, message):
 def test_the_default_envs_divide_among_the_ranks(monkeypatch, count, flags, envs):
     monkeypatch.setenv("WORLD_SIZE", str(count))
     with (
-        mock.patch("torchrl_modbot.training.ranks.launched_ranks", lambda: nullcontext(ALONE)),
-        mock.patch("torchrl_modbot.training.run.train") as train,
+        mock.patch("torchrl_modbot.training.ranks.launched_ranks", return_value=nullcontext(ALONE)),
+        mock.patch("torchrl_modbot.training.running.run.train") as train,
     ):
         train.return_value.scores = {}
         modbot(f"train --out run {flags}")

@@ -12,9 +12,9 @@ import torch
 from torchrl_modbot import BodySpec, LegSpec, load_policy, train
 from torchrl_modbot.evaluation.scores import score
 from torchrl_modbot.runs.folder import RunFolder
-from torchrl_modbot.training import resuming
 from torchrl_modbot.training.config import SACConfig
-from torchrl_modbot.training.resuming import stored_config
+from torchrl_modbot.training.running import resuming
+from torchrl_modbot.training.running.resuming import stored_config
 
 FIXTURES = Path(__file__).parents[1] / "fixtures" / "format_1"
 EXPECTED = safetensors.torch.load_file(FIXTURES / "expected.safetensors")

@@ -14,7 +14,7 @@ from torchrl_modbot.policies.config import NetworkConfig
 from torchrl_modbot.policies.distributions import MaskedCategorical, MaskedTanhNormal
 from torchrl_modbot.runs.folder import RunFolder
 from torchrl_modbot.training.config import MAPPOConfig, PPOConfig, SACConfig
-from torchrl_modbot.training.setup import make_env, make_learner
+from torchrl_modbot.training.running.setup import make_env, make_learner
 
 BATCH = 9 * 4
 SMALL = {"num_envs": 9, "horizon": 4}

@@ -9,17 +9,14 @@ import time
 import launching
 import pytest
 import rank_jobs
-import safetensors.torch
 import torch
 from tiny_runs import BATCH, SHORT_EPISODES, checkpoint, tiny_config
 
-from torchrl_modbot import ModBotEnv, TrainConfig, load_policy, train
-from torchrl_modbot.policies.config import NetworkConfig
+from torchrl_modbot import ModBotEnv, load_policy, train
 from torchrl_modbot.policies.normaliser import Normaliser
 from torchrl_modbot.runs.folder import RunFolder
 from torchrl_modbot.runs.metrics import MetricsFile
 from torchrl_modbot.runs.policy_file import save_policy
-from torchrl_modbot.training.config import MAPPOConfig, PPOConfig, SACConfig
 
 TINY = tiny_config(3)
 

@@ -11,8 +11,8 @@ from torchrl_modbot.policies.config import NetworkConfig
 from torchrl_modbot.policies.networks import actor_network
 from torchrl_modbot.policies.policy import Policy
 from torchrl_modbot.training.config import PPOConfig
-from torchrl_modbot.training.mirror import ACTIONS, Reflection, Symmetry
-from torchrl_modbot.training.optimiser import Muon
+from torchrl_modbot.training.learning.mirror import ACTIONS, Reflection, Symmetry
+from torchrl_modbot.training.learning.optimiser import Muon
 from torchrl_modbot.training.ppo import PPO
 
 

@@ -8,19 +8,17 @@ import subprocess
 import launching
 import pytest
 import rank_jobs
-import safetensors.torch
 import torch
-from tiny_runs import BATCH, SHORT_EPISODES, checkpoint, tiny_config
 from launching import on_two_ranks
+from tiny_runs import checkpoint, tiny_config
 
-from torchrl_modbot import TrainConfig, load_policy, sample_bodies
+from torchrl_modbot import load_policy, sample_bodies
 from torchrl_modbot.body import held_out_bodies
 from torchrl_modbot.evaluation.scores import score
-from torchrl_modbot.policies.config import NetworkConfig
 from torchrl_modbot.runs.folder import RunFolder
-from torchrl_modbot.training.config import MAPPOConfig, PPOConfig
+from torchrl_modbot.training.config import PPOConfig
 from torchrl_modbot.training.ranks import ALONE, Ranks
-from torchrl_modbot.training.setup import make_env
+from torchrl_modbot.training.running.setup import make_env
 
 TINY = tiny_config(5, pool=21)
 

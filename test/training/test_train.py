@@ -4,7 +4,6 @@ import os
 import signal
 
 import pytest
-import safetensors.torch
 import torch
 from tiny_runs import BATCH, SHORT_EPISODES, checkpoint, tiny_config
 
@@ -18,11 +17,10 @@ from torchrl_modbot import (
     sample_bodies,
     train,
 )
-from torchrl_modbot.policies.config import NetworkConfig
 from torchrl_modbot.observations import ObservationGroupCfg, ObservationTermCfg
+from torchrl_modbot.policies.config import NetworkConfig
 from torchrl_modbot.runs.folder import RunFolder
-from torchrl_modbot.training.progress import progress_bar
-from torchrl_modbot.training.config import PPOConfig
+from torchrl_modbot.training.running.progress import progress_bar
 
 TINY = tiny_config(4)
 

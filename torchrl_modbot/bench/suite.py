@@ -15,7 +15,7 @@ from ..body import sample_bodies
 from ..physics.fused.language.lanes import WIDTH
 from ..runs.metrics import MetricsFile
 from ..threads import thread_count
-from ..training.learner import layer_dtype
+from ..training.learning.learner import layer_dtype
 from .workloads import bare_mujoco, physics, seconds_per_call, whole_steps
 
 POOL = 1000

@@ -32,8 +32,8 @@ def main(arguments: list[str]) -> None:
 
     from ..evaluation.tables import print_summary
     from ..training.ranks import launched_ranks
-    from ..training.resuming import stored_config
-    from ..training.run import train
+    from ..training.running.resuming import stored_config
+    from ..training.running.run import train
 
     with launched_ranks() as ranks:
         if ranks.ask(lambda: options.resume):  # again, so that only typed settings can conflict

@@ -1,1 +1,1 @@
-"""Trainers. They share one loop, run folder, log and evaluation."""
+"""The settings, the algorithms and the ranks. `learning` has their parts; `running` drives them."""

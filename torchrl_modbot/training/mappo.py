@@ -13,9 +13,9 @@ from ..envs.views.legs import per_leg
 from ..policies.networks import LocalNetwork, Network
 from ..policies.policy import Policy
 from .config import PPOConfig
-from .heads import Gaussian, Logits
-from .on_policy import OnPolicy
-from .symmetries import start_symmetries
+from .learning.heads import Gaussian, Logits
+from .learning.on_policy import OnPolicy
+from .learning.symmetries import start_symmetries
 
 _OBSERVATION, _MASK, _ACTION = (("agents", key) for key in ("observation", "mask", "action"))
 

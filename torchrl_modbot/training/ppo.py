@@ -11,9 +11,9 @@ from ..envs.modbot.env import ModBotEnv
 from ..envs.views.legs import STATE_GROUPS
 from ..policies.policy import Policy
 from .config import PPOConfig
-from .heads import Gaussian
-from .on_policy import OnPolicy
-from .symmetries import start_symmetries
+from .learning.heads import Gaussian
+from .learning.on_policy import OnPolicy
+from .learning.symmetries import start_symmetries
 
 
 class PPO(OnPolicy):

@@ -14,10 +14,10 @@ from ..envs.modbot.env import ModBotEnv
 from ..observations import GroupLayout
 from ..policies.policy import Policy
 from .config import SACConfig
-from .heads import SquashedGaussian
-from .learner import Learner, follow, layer_dtype
-from .optimiser import make_optimisers
-from .q_function import QFunction, q_encoder, unstack
+from .learning.heads import SquashedGaussian
+from .learning.learner import Learner, follow, layer_dtype
+from .learning.optimiser import make_optimisers
+from .learning.q_function import QFunction, q_encoder, unstack
 
 _GROUPS = ("observation", "privileged", "joint_mask")
 _STORED = (*_GROUPS, "action", *(("next", x) for x in (*_GROUPS, "reward", "done", "terminated")))

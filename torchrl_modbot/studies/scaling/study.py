@@ -25,7 +25,7 @@ from ...runs.storage import load_json, save_json, understanding
 from ...threads import thread_count
 from ...training.config import TrainConfig, differences, listed
 from ...training.ranks import ALONE, Ranks
-from ...training.run import train
+from ...training.running.run import train
 from .analysis import Results, Row
 from .config import ScalingConfig, Trial
 

@@ -3,10 +3,10 @@
 import torch
 from torch import Tensor, nn
 
-from ..body.hardware import NUM_SLOTS
-from ..observations import GroupLayout
-from ..policies.config import NetworkConfig
-from ..policies.networks import LegNetwork
+from ...body.hardware import NUM_SLOTS
+from ...observations import GroupLayout
+from ...policies.config import NetworkConfig
+from ...policies.networks import LegNetwork
 from .heads import in_mixed_precision
 from .mirror import ACTIONS
 

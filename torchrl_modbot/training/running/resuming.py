@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from ..body import BodySpec
-from ..runs.folder import RunFolder
-from .config import TrainConfig, differences, listed
+from ...body import BodySpec
+from ...runs.folder import RunFolder
+from ..config import TrainConfig, differences, listed
 
 # A run stores every setting, so a changed default does not reach it. A setting that is added later
 # goes here by its dotted name, with the value that trains as earlier releases did.

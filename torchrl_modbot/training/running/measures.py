@@ -5,9 +5,9 @@ from collections.abc import Mapping
 import torch
 from tensordict import TensorDict, TensorDictBase
 
-from ..envs.modbot.env import ModBotEnv
-from ..task.rewards import velocity_error, yaw_error
-from .ranks import Ranks
+from ...envs.modbot.env import ModBotEnv
+from ...task.rewards import velocity_error, yaw_error
+from ..ranks import Ranks
 
 
 class Measures:

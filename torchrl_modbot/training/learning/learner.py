@@ -8,8 +8,8 @@ from torch import nn
 from torchrl.collectors import Collector
 from torchrl.envs import EnvBase
 
-from ..policies.policy import Policy
-from .ranks import ALONE, Ranks
+from ...policies.policy import Policy
+from ..ranks import ALONE, Ranks
 
 MAX_GRADIENT_NORM = 1.0
 

@@ -10,8 +10,8 @@ from torch import Tensor, nn
 from torch.distributions import Distribution
 from torchrl.modules import ProbabilisticActor
 
-from ..policies.distributions import MaskedCategorical, MaskedNormal, MaskedTanhNormal
-from ..policies.networks import Network
+from ...policies.distributions import MaskedCategorical, MaskedNormal, MaskedTanhNormal
+from ...policies.networks import Network
 
 
 def in_mixed_precision(layers: Callable[[Tensor], Tensor], features: Tensor) -> Tensor:

@@ -4,17 +4,17 @@ import dataclasses
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ..body import BodySpec, find_body, sample_bodies
-from ..envs.modbot.env import ModBotEnv
-from ..envs.modbot.presets import preset_options
-from ..policies.policy import Policy
-from .config import TrainConfig
-from .learner import Learner
-from .mappo import LegMAPPO
-from .on_policy import OnPolicy
-from .ppo import PPO
-from .ranks import ALONE, Ranks
-from .sac import SAC
+from ...body import BodySpec, find_body, sample_bodies
+from ...envs.modbot.env import ModBotEnv
+from ...envs.modbot.presets import preset_options
+from ...policies.policy import Policy
+from ..config import TrainConfig
+from ..learning.learner import Learner
+from ..learning.on_policy import OnPolicy
+from ..mappo import LegMAPPO
+from ..ppo import PPO
+from ..ranks import ALONE, Ranks
+from ..sac import SAC
 
 _LEARNERS = {"ppo": PPO, "sac": SAC, "mappo": LegMAPPO}
 

@@ -9,8 +9,8 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 from torchrl.record.loggers import get_logger
 
-from .. import checks
-from ..physics.extras import require_extra
+from ... import checks
+from ...physics.extras import require_extra
 
 LoggerName = Literal["tensorboard", "wandb"]
 Report = Callable[[Mapping[str, float]], None]

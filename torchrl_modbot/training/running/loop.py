@@ -7,9 +7,9 @@ import torch
 from tensordict import TensorDict, TensorDictBase
 from torchrl.checkpoint import StopOnSignal
 
-from ..envs.modbot.env import ModBotEnv
-from ..runs.folder import RunFolder
-from .learner import Learner
+from ...envs.modbot.env import ModBotEnv
+from ...runs.folder import RunFolder
+from ..learning.learner import Learner
 from .measures import Measures, combined
 from .progress import Report
 from .streams import restore_streams, stream_states

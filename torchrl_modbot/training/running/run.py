@@ -9,16 +9,16 @@ from typing import Any
 
 import torch
 
-from .. import checks
-from ..body import BodySpec, held_out_bodies
-from ..evaluation.scores import Scores, score, stand_still
-from ..policies.policy import Policy
-from ..runs.folder import RunFolder
-from .config import TrainConfig
+from ... import checks
+from ...body import BodySpec, held_out_bodies
+from ...evaluation.scores import Scores, score, stand_still
+from ...policies.policy import Policy
+from ...runs.folder import RunFolder
+from ..config import TrainConfig
+from ..ranks import ALONE, Ranks
 from .loop import Training
 from .plan import make_plan
 from .progress import LoggerName, external_logger, progress_bar, require_logger
-from .ranks import ALONE, Ranks
 from .resuming import described
 from .setup import make_env, make_learner, observation_groups
 from .streams import seeded

@@ -4,13 +4,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from ..body import BodySpec
-from ..envs.modbot.pool import as_pool
-from ..policies.policy import Policy
-from ..runs.folder import RunFolder
-from ..runs.policy_file import load_policy
-from .config import TrainConfig
-from .ranks import Ranks
+from ...body import BodySpec
+from ...envs.modbot.pool import as_pool
+from ...policies.policy import Policy
+from ...runs.folder import RunFolder
+from ...runs.policy_file import load_policy
+from ..config import TrainConfig
+from ..ranks import Ranks
 from .resuming import check_resumable, described
 from .setup import require_shareable, training_bodies
 

@@ -2,12 +2,12 @@
 
 import dataclasses
 
-from ..body.hardware import NUM_SLOTS
-from ..envs.modbot.env import ModBotEnv
-from ..envs.views.legs import STATE_GROUPS
-from ..observations import GroupLayout
-from ..policies.networks import MLP, Network
-from ..policies.policy import Policy
+from ...body.hardware import NUM_SLOTS
+from ...envs.modbot.env import ModBotEnv
+from ...envs.views.legs import STATE_GROUPS
+from ...observations import GroupLayout
+from ...policies.networks import MLP, Network
+from ...policies.policy import Policy
 from .mirror import ACTIONS, VALUE, Symmetry
 
 

@@ -13,9 +13,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from ..body.hardware import JOINT_NAMES, NUM_JOINTS, NUM_SLOTS
-from ..observations import GroupLayout, TermLayout
-from ..policies.networks import MLP, LegNetwork, Network
+from ...body.hardware import JOINT_NAMES, NUM_JOINTS, NUM_SLOTS
+from ...observations import GroupLayout, TermLayout
+from ...policies.networks import MLP, LegNetwork, Network
 
 _VECTOR, _ROTATION, _JOINTS, _SAME = (1, -1, 1), (-1, 1, -1), (-1, 1, 1), (1,)
 # How each built-in term's numbers change sign; for a per-slot term, one slot's.

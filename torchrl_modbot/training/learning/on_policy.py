@@ -11,14 +11,14 @@ from torchrl.envs import EnvBase
 from torchrl.objectives import ClipPPOLoss
 from torchrl.objectives.value import GAE
 
-from ..policies.networks import MLP, Network
-from ..policies.normaliser import Normaliser
-from .config import PPOConfig
+from ...policies.networks import MLP, Network
+from ...policies.normaliser import Normaliser
+from ..config import PPOConfig
+from ..ranks import Ranks
 from .heads import Decoder, Head
 from .learner import Learner, follow, layer_dtype
 from .mirror import Symmetry
 from .optimiser import make_optimisers
-from .ranks import Ranks
 
 
 class OnPolicy(Learner):

@@ -1,0 +1,1 @@
+"""What the algorithms are made of: updates, heads, critics, optimisers and mirror symmetry."""

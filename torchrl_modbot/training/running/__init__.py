@@ -1,0 +1,1 @@
+"""One run of any algorithm: its setup, loop, log and checkpoints. `run.train` leads through it."""
