@@ -91,6 +91,13 @@ def test_the_default_envs_divide_among_the_ranks(monkeypatch, count, flags, envs
     assert getattr(config, config.algo).num_envs == envs
 
 
+def test_design_refuses_a_folder_that_cannot_be_made_before_it_searches(tmp_path, capsys):
+    (tmp_path / "file").touch()
+    with pytest.raises(SystemExit, match="modbot design: .*designs"):
+        modbot(f"design --out {tmp_path}/file/designs --candidates 48 --generations 1")
+    assert capsys.readouterr().out == ""
+
+
 def test_bench_prints_a_ratio_for_each_workload(capsys):
     modbot("bench --num-envs 8 --seconds 0.01 --train-steps 0")
     assert len(re.findall(r"steps/s +[\d.]+x", capsys.readouterr().out)) == 6

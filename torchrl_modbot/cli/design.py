@@ -31,6 +31,7 @@ def main(arguments: list[str]) -> None:
 
     require_vacant(options.out)
     policy = load_policy(options.run)
+    options.out.mkdir(parents=True, exist_ok=True)  # if it cannot be, say so before the search
     designs = design_bodies(options.config, policy, on_progress=lambda s: print(s, flush=True))
     rich.print(designs.table())
     designs.save(options.out)

@@ -87,7 +87,8 @@ def score(
 ) -> Scores:
     """Run each body in `repeats` envs for `steps` steps, restarting any that falls.
 
-    `env_options` are those of `ModBotEnv`. The policy runs on their `device`.
+    `env_options` are those of `ModBotEnv`. The policy runs on their `device`. `on_step` is shown
+    each step, for measures of your own.
     """
     bodies, repeats = as_pool(bodies), checks.integer("repeats", repeats, 1)
     steps = checks.integer("steps", steps, 1)

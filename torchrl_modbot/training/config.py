@@ -179,9 +179,10 @@ class TrainConfig:
             reasons |= dict.fromkeys(("network", "mappo.network"), kept)
         if self.body is not None:
             reasons["pool"] = "--body"
-        return next(
-            (x for name, x in reasons.items() if f"{setting}.".startswith(f"{name}.")), None
-        )
+        for section, reason in reasons.items():
+            if f"{setting}.".startswith(f"{section}."):
+                return reason
+        return None
 
 
 def differences(ours: Any, theirs: Any, prefix: str = "") -> dict[str, tuple[Any, Any]]:

@@ -104,10 +104,8 @@ class SAC(Learner):
     def restore(self, state: TensorDictBase) -> None:
         super().restore(state)
         if "replay" in state:
-            rows, cursor = (
-                state["replay", "rows"].auto_batch_size_(1),
-                int(state["replay", "cursor"]),
-            )
+            rows = state["replay", "rows"].auto_batch_size_(1)
+            cursor = int(state["replay", "cursor"])
             self._replay.extend(rows)
             if 0 < cursor < len(rows):  # it has wrapped: writing these again leaves it there
                 self._replay.extend(rows[:cursor])
@@ -123,9 +121,8 @@ class SAC(Learner):
         for steps in (minibatch, minibatch["next"]):
             steps["features"] = self._actor_features(steps["observation"])
             seen = self._encoder.encode(_critic_inputs(steps))
-            steps["critic_features"] = seen.clamp_(-_MAX_DEVIATIONS, _MAX_DEVIATIONS).to(
-                self._dtype
-            )
+            seen.clamp_(-_MAX_DEVIATIONS, _MAX_DEVIATIONS)
+            steps["critic_features"] = seen.to(self._dtype)
         minibatch["next", "reward"] *= 1 - self.config.discount  # keeps values near one
         return minibatch
 

@@ -19,6 +19,7 @@ class Training:
     """A run in progress, which starts from the folder's checkpoint if there is one.
 
     Each of the learner's ranks has one, with its own env. Only the first touches the folder.
+    `pool` is the number of bodies that they share.
     """
 
     def __init__(self, folder: RunFolder, env: ModBotEnv, learner: Learner, pool: int) -> None:
@@ -59,13 +60,9 @@ class Training:
                 # Ranks that outnumber the bodies have some in common.
                 row["bodies_visited"] = min(row["bodies_visited"], self._pool)
                 speed = self.batch_steps / elapsed
-                row = {
-                    "steps": self.steps,
-                    "seconds": self.seconds,
-                    "steps_per_second": speed,
-                } | row
+                clock = {"steps": self.steps, "seconds": self.seconds, "steps_per_second": speed}
                 for report in reports:
-                    report(row)
+                    report(clock | row)
                 if self.seconds - saved_at >= checkpoint_seconds:
                     self._save()
                     saved_at = self.seconds

@@ -30,7 +30,8 @@ _SPECIALIST_REPEATS = 16
 class TrainResult:
     policy: Policy
     steps: int
-    scores: Mapping[str, Scores]  # "policy" and "standing still"; empty if there is none
+    scores: Mapping[str, Scores]
+    """Of "policy" and "standing still". Empty if `eval_bodies` is 0, and past the first rank."""
 
 
 def train(
