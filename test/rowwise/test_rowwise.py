@@ -1,9 +1,15 @@
 """torch itself, running the same function, is the oracle."""
 
+import copy
+import gc
+import pickle
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 import torch
 
-from torchrl_modbot.rowwise import Rowwise
+from torchrl_modbot.rowwise import Rowwise, is_tracing, program
 
 EDGES = [0.0, -0.0, 1.0, -1.0, torch.nan, torch.inf, -torch.inf, 1e-40, 3e38]
 
@@ -98,7 +104,15 @@ def test_it_traces_under_inference_mode():
 
 @pytest.mark.parametrize(
     "func",
-    [torch.tanh, lambda x: x * x[0, 0].item(), lambda x: x.half(), lambda x: x.repeat(1, 5000)],
+    [
+        torch.tanh,
+        lambda x: x * x[0, 0].item(),
+        lambda x: x.half(),
+        lambda x: x.repeat(1, 5000),
+        lambda x: torch.arange(10.0)[(10 * x).long()],
+        lambda x: x.double().view(torch.long),
+        lambda x: x.double().erfinv(),
+    ],
 )
 def test_what_cannot_be_traced_runs_in_torch(func):
     x, native = torch.rand(4, 6), Rowwise(func, native=True)
@@ -120,3 +134,48 @@ def test_a_tensor_that_does_not_fit_never_reaches_the_machine_code():
             native(wrong)
     with pytest.raises(IndexError, match="from 0 to 3"):
         native.update(x, torch.tensor([4]), x)
+
+
+def test_machine_code_can_be_freed_while_other_code_lives_on():
+    x, kept = torch.ones(4, 6), Rowwise(lambda x: x + 1, native=True)
+    kept(x)
+    for factor in range(5):
+        Rowwise(torch.mul, native=True)(x, factor)
+    program._compile.cache_clear()  # as when 256 other programs have been compiled
+    gc.collect()
+    assert kept(x).eq(2).all()
+
+
+@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x))])
+def test_a_copy_compiles_its_own_code(duplicate):
+    x, native = torch.ones(4, 6), Rowwise(torch.neg, native=True)
+    native(x)
+    twin = duplicate(native)
+    assert twin(x).eq(-1).all() and twin.is_native
+
+
+def test_a_trace_that_ends_in_one_thread_does_not_hide_one_in_another():
+    first_began, second_began, first_ended = (threading.Event() for _ in range(3))
+
+    def first(x):
+        first_began.set()
+        second_began.wait(0.2)  # in vain, if traces take turns
+        return x + 1
+
+    def second(x):
+        second_began.set()
+        first_ended.wait(5)
+        return x + is_tracing()
+
+    with ThreadPoolExecutor() as pool:
+        pool.submit(Rowwise(first, True), torch.zeros(2)).add_done_callback(
+            lambda _: first_ended.set()
+        )
+        first_began.wait(5)
+        assert Rowwise(second, True)(torch.zeros(2)).eq(1).all()
+    assert not is_tracing()
+
+
+def test_random_numbers_are_never_compiled_in():
+    noisy = Rowwise(lambda x: x + torch.rand(len(x)), native=True)
+    assert len(noisy(torch.zeros(50)).unique()) > 1

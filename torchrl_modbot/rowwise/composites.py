@@ -11,10 +11,14 @@ from torch import Tensor
 from .program import Untraceable
 
 # Giles's single-precision fit of erfinv(x) / x, highest power first: the centre, then the tails.
-_CENTRE = (2.81022636e-08, 3.43273939e-07, -3.5233877e-06, -4.39150654e-06, 0.00021858087)
-_CENTRE_END = (-0.00125372503, -0.00417768164, 0.246640727, 1.50140941)
-_TAILS = (-0.000200214257, 0.000100950558, 0.00134934322, -0.00367342844, 0.00573950773)
-_TAILS_END = (-0.0076224613, 0.00943887047, 1.00167406, 2.83297682)
+_CENTRE = (
+    *(2.81022636e-08, 3.43273939e-07, -3.5233877e-06, -4.39150654e-06, 0.00021858087),
+    *(-0.00125372503, -0.00417768164, 0.246640727, 1.50140941),
+)
+_TAILS = (
+    *(-0.000200214257, 0.000100950558, 0.00134934322, -0.00367342844, 0.00573950773),
+    *(-0.0076224613, 0.00943887047, 1.00167406, 2.83297682),
+)
 
 
 def _clamp(x: Tensor, min: Any = None, max: Any = None) -> Tensor:
@@ -36,14 +40,18 @@ def _pow(x: Tensor, exponent: Any) -> Tensor:
 
 
 def _erfinv(x: Tensor) -> Tensor:
-    """For float32 strictly between -1 and 1."""
-
-    def polynomial(coefficients: Sequence[float], at: Tensor) -> Any:
-        return functools.reduce(lambda total, c: total * at + c, coefficients)  # type: ignore[arg-type, return-value]
-
+    """For `x` strictly between -1 and 1."""
+    if x.dtype != torch.float32:
+        raise Untraceable(f"erfinv on {x.dtype}")
     w = -((1 - x) * (1 + x)).log()
-    centre, tails = (*_CENTRE, *_CENTRE_END), (*_TAILS, *_TAILS_END)
-    return x * torch.where(w < 5, polynomial(centre, w - 2.5), polynomial(tails, w.sqrt() - 3))
+    return x * torch.where(w < 5, _polynomial(_CENTRE, w - 2.5), _polynomial(_TAILS, w.sqrt() - 3))
+
+
+def _polynomial(coefficients: Sequence[float], x: Tensor) -> Tensor:
+    total = torch.full_like(x, coefficients[0])
+    for coefficient in coefficients[1:]:
+        total = total * x + coefficient
+    return total
 
 
 def _reduce(

@@ -2,6 +2,7 @@
 
 import array
 import ctypes
+import threading
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
@@ -16,6 +17,8 @@ from .tracer import Tracer
 Path = tuple[Any, ...]  # the keys and indices that lead to a tensor, in nested dicts and tuples
 _CPU = torch.device("cpu")
 _WORK_PER_THREAD = 500_000  # instructions; about 20 microseconds
+# torch keeps one flag for all threads' dispatch modes, which overlapping traces would leave wrong.
+_TRACING = threading.RLock()
 
 
 class Rowwise:
@@ -32,6 +35,9 @@ class Rowwise:
     def __init__(self, func: Callable[..., Any], native: bool) -> None:
         self._func, self._native = func, native
         self._kernels: dict[tuple[Any, ...], _Kernel | None] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_kernels": {}}  # a copy compiles its own machine code
 
     def __call__(self, *args: Any) -> Any:
         kernel = self._kernel(args)
@@ -93,12 +99,12 @@ class _Kernel:
         example = _map(
             lambda _, x: x.detach()[:1].clone(memory_format=torch.contiguous_format), args
         )
-        with Tracer(list(_leaves(example).values())) as tracer:
+        with _TRACING, Tracer(list(_leaves(example).values())) as tracer:
             self._example = func(*example)
 
         results = _leaves(self._example)
         if any(x.shape[:1] != (1,) for x in results.values()):  # it would overrun its output
-            raise Untraceable
+            raise Untraceable("a result with rows of its own")
         values = [tracer.values(x) for x in results.values()]  # every load precedes every store
         for row, x in zip(values, results.values(), strict=True):
             tracer.program.store(row, x.dtype)

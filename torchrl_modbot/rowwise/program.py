@@ -188,7 +188,8 @@ def _compile(text: str) -> Loop:
         features=config.CPU_FEATURES or llvm.get_host_cpu_features().flatten(),
         jit=True,
     )
-    module = llvm.parse_assembly(text, llvm.create_context())
+    # In the global context: the collector could free one of our own before its engine, and crash.
+    module = llvm.parse_assembly(text)
     module.triple, module.data_layout = machine.triple, str(machine.target_data)
     tuning = llvm.create_pipeline_tuning_options(speed_level=2)
     tuning.slp_vectorization, tuning.loop_vectorization, tuning.loop_unrolling = True, False, False

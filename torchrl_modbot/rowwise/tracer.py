@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.utils._python_dispatch import TorchDispatchMode, is_in_torch_dispatch_mode
+from torch.utils._pytree import tree_leaves
 
 from .composites import COMPOSITES, choose_rows
 from .program import COMPARISONS, PRIMITIVES, Program, Untraceable
@@ -40,7 +41,9 @@ class Tracer(TorchDispatchMode):
         with self:  # under `inference_mode`, torch has not yet done this
             if (result := op.decompose(*args, **kwargs)) is not NotImplemented:
                 return result
-        operands = args[0] if name in ("cat", "stack") else args
+        if torch.Tag.nondeterministic_seeded in op.tags or op is torch.ops.aten.view.dtype:
+            raise Untraceable(str(op))  # it would pass for a constant, or for a plain view
+        operands = tree_leaves((args, kwargs))
         unchanged = op.is_view or name == "_unsafe_view" or name in _FACTORIES
         if unchanged or not any(map(self._is_traced, operands)):
             return op(*args, **kwargs)
