@@ -20,3 +20,12 @@ def test_no_more_threads_work_than_the_cpu_quota_allows():
     variables.pop("OMP_NUM_THREADS", None)
     output = subprocess.check_output([sys.executable, "-c", SCRIPT], env=variables, text=True)
     assert output.split() == ["1", "1"]
+
+
+def test_starting_numbas_threads_leaves_torchs_count_alone():
+    script = (
+        "import torch; from torchrl_modbot.threads import on_threads; "
+        "on_threads(2, lambda threads: None); print(torch.get_num_threads())"
+    )
+    variables = os.environ | {"OMP_NUM_THREADS": "1", "NUMBA_NUM_THREADS": "3"}
+    assert subprocess.check_output([sys.executable, "-c", script], env=variables).strip() == b"1"

@@ -30,7 +30,16 @@ def thread_count(num_threads: int | None = None) -> int:
 
 def on_threads(threads: int, parallel: Callable[..., None], *args: Any) -> None:
     """Call a parallel Numba function, whose last argument is `threads`, waking no more."""
+    _start_numbas_threads()
     before = numba.get_num_threads()
     numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
     parallel(*args, threads)
     numba.set_num_threads(before)
+
+
+@functools.cache
+def _start_numbas_threads() -> None:
+    """Numba sets OpenMP's thread count to the host's cores as it starts, and torch shares it."""
+    count = torch.get_num_threads()
+    numba.get_num_threads()
+    torch.set_num_threads(count)
