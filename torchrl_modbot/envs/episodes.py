@@ -31,7 +31,8 @@ class Episodes(dict[str, Tensor]):
 
     def write(self, env_ids: Tensor, rows: Mapping[str, Tensor]) -> None:
         for key, values in rows.items():
-            self[key].index_copy_(0, env_ids, values)
+            with torch.inference_mode():  # if a step ran in it, nothing else may write here
+                self[key].index_copy_(0, env_ids, values)
 
     def advance(self, new: Mapping[str, Tensor], active: Tensor | None) -> None:
         """Take the `new` entries, except in envs where `active` (N,) is false."""

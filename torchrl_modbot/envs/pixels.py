@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import mujoco
+import torch
 from torch import Tensor
 
 from .. import checks
@@ -29,7 +30,9 @@ class Pixels:
 
     def observe(self, render: Callable[[Any], Tensor], steps: Tensor, every: int) -> Tensor:
         """Each env's frame. `render(env_ids)` is asked only for envs that have reset or are due."""
-        self._last = self._last or (render(None), steps.clone())
+        if self._last is None:
+            with torch.inference_mode(False):  # or they could be written only in that mode
+                self._last = render(None), steps.clone()
         frames, drawn_at = self._last
         due = (drawn_at < 0) | ((drawn_at != steps) & (steps % every == 0))
         frames[due], drawn_at[due] = render(due), steps[due]

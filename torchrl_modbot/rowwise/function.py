@@ -56,7 +56,8 @@ class Rowwise:
             kernel.update(targets, rows, args)
         else:
             results = self._func(*_map(lambda _, x: x.index_select(0, rows), args))
-            _map(lambda path, x: _follow(targets, path).index_copy_(0, rows, x), results)
+            with torch.inference_mode():  # targets that were made in it take no other writes
+                _map(lambda path, x: _follow(targets, path).index_copy_(0, rows, x), results)
 
     @property
     def is_native(self) -> bool:
@@ -132,7 +133,8 @@ class _Kernel:
         self._launch(args, map(_Array.address, self._outputs, outputs), len(ids), ids.data_ptr())
         for target, output in zip(wanted, outputs, strict=True):
             if output is not target:
-                target.copy_(output)
+                with torch.inference_mode():
+                    target.copy_(output)
 
     def _launch(self, args: Any, outputs: Iterable[int], count: int, ids: int) -> None:
         inputs = [_follow(args, x.path).contiguous() for x in self._inputs]

@@ -100,9 +100,8 @@ class Chunker:
 
     def restart(self, env_ids: Tensor, observations: Mapping[Key, Tensor]) -> None:
         """Begin new episodes in `env_ids`, with their rows of `observations` (N, ...)."""
-        self._age[env_ids] = 0
-        self._terminated, self._truncated = (
-            flag.index_fill(0, env_ids, False) for flag in (self._terminated, self._truncated)
+        self._age, self._terminated, self._truncated = (
+            x.index_fill(0, env_ids, 0) for x in (self._age, self._terminated, self._truncated)
         )
         for key, history in self._histories.items():
             history.start(env_ids, observations[key])
