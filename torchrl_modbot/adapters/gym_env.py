@@ -119,10 +119,7 @@ def _advance(env: ModBotEnv, action: Any, shape: tuple[int, ...]) -> Outputs:
     action = np.array(action, order="C")  # a copy, as it may be read-only
     if action.shape != shape:
         raise ValueError(f"action must have shape {shape}, got {action.shape}")
-    outputs = env._advance(
-        torch.from_numpy(action.reshape(-1, NUM_JOINTS)).to(env.device, env.dtype)
-    )
-    return env._after_step(outputs) if env.from_pixels else outputs
+    return env.step_tensor(torch.from_numpy(action.reshape(-1, NUM_JOINTS)))
 
 
 def _observation(outputs: Outputs, space: spaces.Space, rows: Any = slice(None)) -> Any:

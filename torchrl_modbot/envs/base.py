@@ -111,6 +111,17 @@ class SimulatedEnv(TorchRLMujocoEnv):
         )
         return torch.as_tensor(frames, device=self.device)
 
+    def copy_qpos(self) -> Tensor:
+        """(N, nq), in the backend's dtype: all that `render_qpos` needs of a moment."""
+        return self._backend.episodes["qpos"].clone()
+
+    def render_qpos(self, env_ids: Tensor, qpos: Tensor) -> Tensor:
+        """(n, H, W, 3) uint8: the frames that the envs `env_ids` (n,) would give at `qpos`."""
+        models = [self._model_of(env) for env in env_ids.tolist()]
+        view = self.render_width, self.render_height, self.camera_id
+        frames = self._pixels.renderer.render(models, qpos.numpy(force=True), *view)
+        return torch.as_tensor(frames, device=self.device)
+
     def geom_contacts(self, geom_names: Sequence[str]) -> Tensor:
         """(N, geoms): whether each geom now touches another. One that an env lacks does not."""
         ids = self._mujoco_ids("geom", geom_names)

@@ -10,7 +10,6 @@ import torch
 from torch import Tensor
 
 from ..physics.backend import Backend, PhysicsState
-from ..physics.mujoco_c import MujocoBackend
 from ..physics.torch_op import physics_step, register
 from .episodes import Episodes
 
@@ -59,13 +58,13 @@ class Simulation:
 
     @contextmanager
     def sparing_the_cores(self) -> Iterator[None]:
-        """Keep torch on one thread beside C MuJoCo's.
+        """Keep torch on one thread beside a backend that has its own.
 
         After a parallel operation torch's threads spin for milliseconds, which costs the physics
         more than they save a task.
         """
         count = torch.get_num_threads()
-        torch.set_num_threads(1 if isinstance(self.backend, MujocoBackend) else count)
+        torch.set_num_threads(1 if self.backend.has_own_threads else count)
         try:
             yield
         finally:

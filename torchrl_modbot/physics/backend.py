@@ -43,6 +43,8 @@ class Backend(ABC, Generic[Constants]):
     If not, it may be given a model of which only the dynamics are right (see `body.resizing`)."""
     max_kept_models: ClassVar[int | None] = None
     """How many results of `constants` are worth their memory; None for all."""
+    has_own_threads: ClassVar[bool] = False
+    """Whether it steps on threads that torch's would slow by spinning beside them."""
     unsolved: Any = None
     """An array (N,) of the physics steps on which the solver ran out of iterations, if counted."""
 

@@ -29,6 +29,7 @@ class MujocoBackend(Backend[mujoco.MjModel]):
     """Runs each env's own unpadded model, with one `Batch` for each model size."""
 
     dtype = torch.float64
+    has_own_threads = True
     max_kept_models = 4096  # a model takes 50 kB, and compiling one is cheap beside a step
 
     def __init__(

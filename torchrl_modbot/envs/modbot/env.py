@@ -22,7 +22,7 @@ from ...task.resets import JOINT_NOISE
 from ...task.rewards import RewardChanges, Rewards
 from ...task.state import RobotState
 from ...task.terminations import has_fallen
-from ..base import SimulatedEnv
+from ..base import SimulatedEnv, check_action
 from ..episodes import FLAGS, Episodes
 from ..mujoco import MujocoEnv
 from ..simulation import Simulation
@@ -77,7 +77,8 @@ class ModBotEnv(MujocoEnv):
         self._commands.pin(command)
         self._robots = Robots(self._backend, pool, randomisation, dtype)
         self._episodes = episodes = self._backend.episodes
-        self._morphology = self._robots.morphology
+        self.morphology = self._robots.morphology
+        """Each env's present body. Resets update it in place; nothing else may write to it."""
         self._all = torch.arange(count, device=device)
         self._divergences = torch.zeros_like(self._all)
 
@@ -112,7 +113,7 @@ class ModBotEnv(MujocoEnv):
     @property
     def robot(self) -> RobotState:
         """A copy of what the observation terms now see."""
-        rows, body = self._episodes.select(self._all), self._morphology.select(self._all)
+        rows, body = self._episodes.select(self._all), self.morphology.select(self._all)
         return self._robots.state_of(rows, body)
 
     @property
@@ -151,6 +152,15 @@ class ModBotEnv(MujocoEnv):
         """A copy of all that the future depends on; `reset(state, set_state=True)` restores it."""
         return self._pack(self._entries().select(self._all))
 
+    def step_tensor(self, action: Tensor) -> Any:
+        """The entries of "next" for an action (N, 18), without the time that `step` itself takes.
+
+        They are a dict, or with pixels a TensorDict.
+        """
+        check_action(action, self._action_shape)
+        outputs = self._advance(action.detach().to(self.device, self.dtype))
+        return self._after_step(outputs) if self.from_pixels else outputs
+
     def maybe_reset(self, tensordict: TensorDictBase) -> TensorDictBase:
         """Restart the envs that are done. Unlike TorchRL's version, it computes only their rows."""
         if self.from_pixels:
@@ -172,7 +182,7 @@ class ModBotEnv(MujocoEnv):
         self._restart(rows)
         # Copies: the step's own output shares these tensors and must keep its end.
         merged = {key: tensordict.get(key).clone() for key in self._output_keys}
-        self._stages.first_outputs.update(merged, rows, self._episodes, self._morphology)
+        self._stages.first_outputs.update(merged, rows, self._episodes, self.morphology)
         for key, value in merged.items():
             tensordict.set(key, value)
         return tensordict
@@ -183,7 +193,7 @@ class ModBotEnv(MujocoEnv):
 
     def _advance(self, action: Tensor, active: Tensor | None = None) -> dict[str, Any]:
         """One control step. Envs that are not `active` stay as they were and earn nothing."""
-        episodes, body, stages = self._episodes, self._morphology, self._stages
+        episodes, body, stages = self._episodes, self.morphology, self._stages
         previous = Episodes(episodes)
         changes, action, targets = stages.act(episodes, body, action, active)
         episodes.update(changes)
@@ -243,7 +253,7 @@ class ModBotEnv(MujocoEnv):
 
     def _restart(self, env_ids: Tensor, given: Mapping[str, Tensor] = {}) -> None:
         """Start new episodes, from `given` entries where there are any."""
-        episodes, body, stages = self._episodes, self._morphology, self._stages
+        episodes, body, stages = self._episodes, self.morphology, self._stages
         new_models = self._robots.deal(env_ids, given.get("body"))
         settings = self._commands.pinned, self.reset_noise_scale
         stages.first_rows.update(episodes, env_ids, episodes, body, *settings)
@@ -256,7 +266,7 @@ class ModBotEnv(MujocoEnv):
             self._robots.install(env_ids)
 
     def _current_outputs(self) -> dict[str, Any]:
-        return self._stages.first_outputs(self._episodes, self._morphology)
+        return self._stages.first_outputs(self._episodes, self.morphology)
 
     def _set_seed(self, seed: int | None) -> None:
         if seed is not None:

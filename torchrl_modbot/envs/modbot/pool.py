@@ -72,7 +72,7 @@ class BodyPool:
         return self._backend.constants(model)
 
     def _editable(self, index: int) -> mujoco.MjModel:
-        """The body's model, until the next call. Its derived constants may be stale."""
+        """A model of the body, valid until the next call. Its derived constants may be stale."""
         if self._backend.keeps_models:
             return self.model(index)
         body = self.bodies[index]

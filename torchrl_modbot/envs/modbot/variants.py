@@ -29,6 +29,8 @@ _edited_arrays = operator.attrgetter(
 
 
 class Variants:
+    """Applies `Deviations` to models, and has MuJoCo derive what follows from an edit."""
+
     def __init__(self) -> None:
         self._scratch: dict[int, mujoco.MjData] = {}  # by size; making one costs more than an edit
 

@@ -26,7 +26,7 @@ class Film(History):
 
     def pose(self) -> Tensor:
         """(N, nq): what `start` and `record` take."""
-        return self._env._backend.episodes["qpos"]
+        return self._env.copy_qpos()
 
     @contextlib.contextmanager
     def camera_off(self) -> Iterator[None]:
@@ -42,14 +42,7 @@ class Film(History):
         self._poses[rows], self._rendered[rows] = values, False
 
     def _read(self, rows: Tensor) -> Tensor:
-        env = self._env
         due = rows[~self._rendered[rows]].unique()
-        frames = env._pixels.renderer.render(
-            [env._model_of(index) for index in (due % env.num_envs).tolist()],
-            self._poses[due].numpy(force=True),
-            env.render_width,
-            env.render_height,
-            env.camera_id,
-        )
-        self._values[due], self._rendered[due] = torch.as_tensor(frames, device=env.device), True
+        self._values[due] = self._env.render_qpos(due % self._env.num_envs, self._poses[due])
+        self._rendered[due] = True
         return super()._read(rows)

@@ -55,8 +55,10 @@ class History:
 
 
 class Latest(History):
-    """The deltas [0], with no copy, for an env whose outputs are ours to keep and stay the same
-    in the rows that it holds still."""
+    """The deltas [0], with no copy.
+
+    The env must never write to an output again, and must repeat the rows that it holds still.
+    """
 
     def __init__(self, example: Tensor) -> None:
         self._values = example

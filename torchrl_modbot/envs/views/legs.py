@@ -50,7 +50,7 @@ class PerLegEnv(EnvView):
                 f"per_leg needs a ModBotEnv, got {type(robots).__name__}; "
                 "apply it before chunked, and inside each worker of a ParallelEnv"
             )
-        self._joint_mask = robots._morphology.joint_mask  # no group needs to show the morphology
+        self._joint_mask = robots.morphology.joint_mask  # no group needs to show the morphology
         spec = env.observation_spec.clone()
         if "observation" not in spec:
             raise ValueError('per_leg needs an observation group named "observation"')
