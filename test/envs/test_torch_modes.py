@@ -18,10 +18,8 @@ ENVS = {
 
 
 def roll(env):
-    def rest(current):
-        return current.update(env.full_action_spec.zero())
-
-    return env.rollout(4, rest, break_when_any_done=False).to_dict()
+    env.set_seed(0)
+    return env.rollout(4, break_when_any_done=False).to_dict()
 
 
 @pytest.mark.parametrize("name", ENVS)

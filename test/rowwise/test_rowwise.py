@@ -151,7 +151,8 @@ def test_a_copy_compiles_its_own_code(duplicate):
     x, native = torch.ones(4, 6), Rowwise(torch.neg, native=True)
     native(x)
     twin = duplicate(native)
-    assert twin(x).eq(-1).all() and twin.is_native
+    assert twin(x).eq(-1).all()
+    assert twin.is_native
 
 
 def test_a_trace_that_ends_in_one_thread_does_not_hide_one_in_another():
