@@ -18,7 +18,7 @@ ENVS = {
 
 
 def roll(env):
-    env.set_seed(0)
+    torch.manual_seed(0)  # for the actions
     return env.rollout(4, break_when_any_done=False).to_dict()
 
 
