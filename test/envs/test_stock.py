@@ -8,7 +8,7 @@ from torchrl.envs import check_env_specs
 from user_task import random_actions, run
 
 import torchrl_modbot
-from torchrl_modbot import AntEnv, HumanoidEnv, ModBotEnv, SatelliteEnv
+from torchrl_modbot import AntEnv, HopperEnv, HumanoidEnv, ModBotEnv, SatelliteEnv
 
 SLOW = pytest.mark.slow
 TASKS = [
@@ -72,3 +72,12 @@ def test_the_documented_hopper_outlives_its_first_step():
 
     env = WorkingHopper(seed=0, reset_noise_scale=0)
     assert env.rollout(10, limp, trust_policy=True).shape == (1, 10)
+
+
+def test_a_snapshot_from_an_episodes_last_step_can_be_restored():
+    env = HopperEnv(num_envs=2, seed=0, max_episode_steps=1)
+    assert env.rand_step(env.reset())["next", "done"].all()
+    state = env.get_state()
+    env.reset()
+    assert not env.reset(state=state)["done"].any()
+    assert (env.get_state() == state).all()

@@ -17,7 +17,7 @@ from torchrl.envs.custom.mujoco.base import _ASSETS_DIR, _normalize_mujoco_index
 from .. import checks
 from ..physics.backend import DIVERGENCE_LIMIT
 from .base import SimulatedEnv
-from .episodes import Episodes
+from .episodes import FLAGS, Episodes
 from .models import Source, check_alike, load_models
 from .reseeding import Reseeding
 from .snapshots import read_snapshot
@@ -218,7 +218,11 @@ class MujocoEnv(SimulatedEnv, metaclass=_Meta):
         if "rng" in given and len(env_ids) == self.num_envs:
             self._reseeding = Reseeding(*given["rng"][0].tolist())
         self._pixels.forget(env_ids)
-        return self._outputs(self._state_td())
+        outputs = self._outputs(self._state_td())
+        if "ended" in given or "steps" in given:  # TorchRL refuses a reset that is done
+            for key in FLAGS:
+                outputs[key][env_ids] = False
+        return outputs
 
     def _sample_initial_state(
         self, n: int, tensordict: TensorDictBase | None = None
