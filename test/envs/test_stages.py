@@ -91,8 +91,11 @@ def test_a_users_own_terms_run_at_every_step_and_leave_the_rest_compiled():
     assert in_torch(observing) == {"observe", "first_observations", "first_outputs"}
 
 
-def test_the_time_limit_can_change_between_steps():
+def test_a_curriculum_can_change_settings_without_a_compile():
     env = make_env()
     assert env.rollout(20).shape == (12, 7)
-    env.max_episode_steps = 3
+    env.max_episode_steps, env.reset_noise_scale = 3, 0
     assert env.rollout(20).shape == (12, 3)
+    env.reset()
+    assert not env.robot.joint_offset.any()
+    assert len(env._stages.judge._kernels) == len(env._stages.first_rows._kernels) == 1

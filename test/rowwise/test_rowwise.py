@@ -84,12 +84,6 @@ def test_other_arguments_are_compiled_in_for_each_value():
     assert [scaled(x, *a)[0, 0] for a in ((2, None), (3, None), (3, x), (2, None))] == [2, 3, 4, 2]
 
 
-def test_an_argument_with_ever_new_values_leaves_no_pile_of_code():
-    x, scaled = torch.ones(3, 1), Rowwise(torch.mul, native=True)
-    assert [scaled(x, factor)[0, 0] for factor in range(50)] == list(range(50))
-    assert len(scaled._kernels) < 50
-
-
 def test_threads_share_the_rows_without_a_gap():
     func, args = FUNCTIONS["moves"], inputs(rows=100_003)
     threads = torch.get_num_threads()

@@ -4,7 +4,8 @@ It builds on TorchRL's private names.
 """
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import mujoco
@@ -133,6 +134,20 @@ class SimulatedEnv(TorchRLMujocoEnv):
         ids = self._mujoco_ids("site", site_names)
         positions = self._poses.sites(*self._models_and_qpos(), ids)
         return torch.as_tensor(positions, dtype=self.dtype, device=self.device)
+
+    @contextmanager
+    def sparing_the_cores(self) -> Iterator[None]:
+        """Keep torch on one thread, if the backend has threads of its own, as "mujoco" does.
+
+        After a parallel operation torch's threads spin for milliseconds, which costs the physics
+        more than they save a task or a small policy.
+        """
+        count = torch.get_num_threads()
+        torch.set_num_threads(1 if self._backend.backend.has_own_threads else count)
+        try:
+            yield
+        finally:
+            torch.set_num_threads(count)
 
     def close(self, *, raise_if_closed: bool = True) -> None:
         """Free the threads and the GL context."""

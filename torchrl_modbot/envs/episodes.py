@@ -48,7 +48,7 @@ class Episodes(dict[str, Tensor]):
             for key, x in replaced.items()
         }
 
-    def flags(self, time_limit: int) -> dict[str, Tensor]:
+    def flags(self, time_limit: int | Tensor) -> dict[str, Tensor]:
         """TorchRL's three, each (N, 1)."""
         terminated, truncated = self["ended"][:, None].clone(), self["steps"][:, None] >= time_limit
         return {"done": terminated | truncated, "terminated": terminated, "truncated": truncated}

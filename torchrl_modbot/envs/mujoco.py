@@ -158,12 +158,12 @@ class MujocoEnv(SimulatedEnv, metaclass=_Meta):
     # ---- A task's step and reset
 
     def maybe_reset(self, tensordict: TensorDictBase) -> TensorDictBase:
-        with self._backend.sparing_the_cores():
+        with self.sparing_the_cores():
             return super().maybe_reset(tensordict)
 
     def _step(self, tensordict: TensorDictBase) -> TensorDictBase:
         action, active = self._read_action(tensordict), self._read_mask(tensordict, "_step")
-        with self._backend.sparing_the_cores():
+        with self.sparing_the_cores():
             return self._step_task(action, active)
 
     def _step_task(self, action: Tensor, active: Tensor | None) -> TensorDictBase:

@@ -1,7 +1,6 @@
 """A backend together with the state that it steps."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import Any
 
 import mujoco
@@ -55,20 +54,6 @@ class Simulation:
         episodes.update(zip(PhysicsState._fields, state, strict=True))
         episodes["steps"] = episodes["steps"] + (1 if active is None else active)
         return diverged
-
-    @contextmanager
-    def sparing_the_cores(self) -> Iterator[None]:
-        """Keep torch on one thread beside a backend that has its own.
-
-        After a parallel operation torch's threads spin for milliseconds, which costs the physics
-        more than they save a task.
-        """
-        count = torch.get_num_threads()
-        torch.set_num_threads(1 if self.backend.has_own_threads else count)
-        try:
-            yield
-        finally:
-            torch.set_num_threads(count)
 
     def _tensor(self, array: Any) -> Tensor:
         return torch.tensor(array, dtype=self.backend.dtype, device=self.device)

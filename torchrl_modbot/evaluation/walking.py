@@ -48,13 +48,14 @@ def walk(env: ModBotEnv, policy: Controller) -> Iterator[Step]:
     current = env.reset()
     before = env.robot
     while True:
-        outcome = env.step(current.set("action", policy(current["observation"])))["next"]
-        after = env.robot
-        after.command = before.command  # a step may redraw it
-        signals = (outcome[key].view(-1) for key in ("reward", "terminated", "done"))
-        step = Step(before, after, *signals)
-        current = env.maybe_reset(outcome.exclude("reward"))
-        before = env.robot  # now, since the caller may pin a command that the policy has not seen
+        with env.sparing_the_cores():
+            outcome = env.step(current.set("action", policy(current["observation"])))["next"]
+            after = env.robot
+            after.command = before.command  # a step may redraw it
+            signals = (outcome[key].view(-1) for key in ("reward", "terminated", "done"))
+            step = Step(before, after, *signals)
+            current = env.maybe_reset(outcome.exclude("reward"))
+            before = env.robot  # now: the caller may pin a command that the policy has not seen
         yield step
 
 

@@ -17,7 +17,6 @@ from .tracer import Tracer
 Path = tuple[Any, ...]  # the keys and indices that lead to a tensor, in nested dicts and tuples
 _CPU = torch.device("cpu")
 _WORK_PER_THREAD = 500_000  # instructions; about 20 microseconds
-_MAX_KERNELS = 32  # each holds 1 MB, and a curriculum may give an argument ever new values
 # torch keeps one flag for all threads' dispatch modes, which overlapping traces would leave wrong.
 _TRACING = threading.RLock()
 
@@ -62,7 +61,7 @@ class Rowwise:
 
     @property
     def is_native(self) -> bool:
-        """Whether no recent call was left to torch."""
+        """Whether every call so far ran as machine code."""
         return self._native and None not in self._kernels.values()
 
     def _kernel(self, args: tuple[Any, ...]) -> "_Kernel | None":
@@ -72,8 +71,6 @@ class Rowwise:
             return None
         key = tuple([... if isinstance(x, (Tensor, dict, tuple)) else x for x in args])
         if key not in self._kernels:
-            if len(self._kernels) == _MAX_KERNELS:
-                self._kernels.clear()
             try:
                 self._kernels[key] = _Kernel(self._func, args)
             except Untraceable:

@@ -10,9 +10,12 @@ from .random import Random
 JOINT_NOISE = 0.05  # rad, a standard deviation
 
 
-def starting_qpos(body: Morphology, rng: Random, joint_noise: float) -> Tensor:
-    """(N, 25): upright at the origin, near STAND, with the lowest foot just above the floor."""
-    joints = torch.addcmul(body.stand, rng.normal(NUM_JOINTS), body.joint_mask, value=joint_noise)
+def starting_qpos(body: Morphology, rng: Random, joint_noise: Tensor) -> Tensor:
+    """(N, 25): upright at the origin, near STAND, with the lowest foot just above the floor.
+
+    `joint_noise` (N, 1) is a standard deviation, in radians.
+    """
+    joints = torch.addcmul(body.stand, joint_noise * rng.normal(NUM_JOINTS), body.joint_mask)
     hip, knee = joints[:, 1::3], joints[:, 2::3]
     foot_depth = torch.addcmul(body.leg("thigh") * hip.sin(), body.leg("shin"), (hip + knee).cos())
     qpos = torch.nn.functional.pad(joints, (7, 0))

@@ -16,6 +16,7 @@ from ...observations import ObservationManager, default_observations
 from ...observations.config import Observations
 from ...task.actions import ServoActions
 from ...task.commands import Command, CommandRanges, Commands
+from ...task.constants import constant
 from ...task.random import seed_keys
 from ...task.randomisation import Randomisation
 from ...task.resets import JOINT_NOISE
@@ -199,7 +200,7 @@ class ModBotEnv(MujocoEnv):
         episodes.update(changes)
         diverged = self._backend.step(targets, self.frame_skip, active)
         self._divergences.add_(diverged)
-        settings = self._commands.pinned, self.max_episode_steps
+        settings = self._commands.pinned, self._for_each_env(self.max_episode_steps, torch.long)
         changes, signals, self._last_reward = stages.judge(
             episodes, previous, body, action, diverged, active, *settings
         )
@@ -255,7 +256,7 @@ class ModBotEnv(MujocoEnv):
         """Start new episodes, from `given` entries where there are any."""
         episodes, body, stages = self._episodes, self.morphology, self._stages
         new_models = self._robots.deal(env_ids, given.get("body"))
-        settings = self._commands.pinned, self.reset_noise_scale
+        settings = self._commands.pinned, self._for_each_env(self.reset_noise_scale, self.dtype)
         stages.first_rows.update(episodes, env_ids, episodes, body, *settings)
         episodes.write(env_ids, given)
         if self._remembers:
@@ -264,6 +265,10 @@ class ModBotEnv(MujocoEnv):
             episodes.write(env_ids, given)
         if new_models:
             self._robots.install(env_ids)
+
+    def _for_each_env(self, setting: float, dtype: torch.dtype) -> Tensor:
+        """(N, 1). A curriculum may change a setting, and a plain number would be compiled in."""
+        return constant(setting, dtype, self.device).expand(self.num_envs, 1)
 
     def _current_outputs(self) -> dict[str, Any]:
         return self._stages.first_outputs(self._episodes, self.morphology)

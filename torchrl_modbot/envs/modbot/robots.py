@@ -65,7 +65,7 @@ class Robots:
         """Apply any pushes to `rows`; return the angles (n, 18) that the servos really aim for."""
         return self._randomiser.disturb(rows, targets) if self._randomiser else targets
 
-    def first_rows(self, rows: Episodes, body: Morphology, joint_noise: float) -> Episodes:
+    def first_rows(self, rows: Episodes, body: Morphology, joint_noise: Tensor) -> Episodes:
         """What replaces `rows` when their episodes start afresh on `body`."""
         rng = Random(rows["rng"])
         first = rows.zeros(len(rng.keys))  # so nothing survives a reset by oversight

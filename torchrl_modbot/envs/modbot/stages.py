@@ -76,7 +76,7 @@ class Stages:
         diverged: Tensor,
         active: Tensor | None,
         pinned: Tensor | None,
-        time_limit: int,
+        time_limit: Tensor,
     ) -> tuple[Entries, dict[str, Any], RewardParts]:
         """After the physics: the changed entries, the reward and flags, and the reward's parts."""
         rows = Episodes(episodes)
@@ -110,7 +110,7 @@ class Stages:
     # ---- A reset
 
     def _first_rows(
-        self, episodes: Episodes, body: Morphology, pinned: Tensor | None, joint_noise: float
+        self, episodes: Episodes, body: Morphology, pinned: Tensor | None, joint_noise: Tensor
     ) -> Entries:
         rows = self.robots.first_rows(episodes, body, joint_noise)
         rng = Random(rows["rng"])
