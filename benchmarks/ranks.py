@@ -24,7 +24,7 @@ from torchrl_modbot.training.running.loop import Training
 from torchrl_modbot.training.running.setup import make_env, make_learner, training_bodies
 
 STEPS_PER_TURN = 100_000
-WARM_UP_STEPS = 550_000  # by then every body of the pool has been compiled
+WARM_UP_STEPS = 550_000  # by then every body of the pool has been prepared
 
 
 class Case(NamedTuple):

@@ -53,7 +53,7 @@ FAULTS = {
 BAD_ACTION_EVERY = 10  # steps of a batch
 THRASHING_STEPS = 400  # a fallen robot goes on: harder on the solver, and cheaper than a reset
 MAX_RATE = 1e-5  # per env-step, of blow-ups and of unsolved steps; some limits blow up C MuJoCo too
-MAX_MEMORY_GROWTH = 0.05  # over the second half; in the first, the pool's models are compiled
+MAX_MEMORY_GROWTH = 0.05  # over the second half; in the first, the pool's bodies are prepared
 REPORTS = 10
 
 
