@@ -1,5 +1,6 @@
 """Numba's disk cache, made safe for several processes and for a read-only machine."""
 
+import functools
 import warnings
 from collections.abc import Callable
 from pathlib import Path
@@ -16,12 +17,17 @@ def cached_njit(function: Callable[..., Any], **options: Any) -> Any:
     try:
         compiled._cache = _LockedCache(function)
     except RuntimeError:  # Numba found no folder that it can write to
-        warnings.warn(
-            "no folder can hold the compiled physics, so each process compiles it again; "
-            "set NUMBA_CACHE_DIR to a writable one",
-            stacklevel=1,
-        )
+        _warn_once()
     return compiled
+
+
+@functools.cache
+def _warn_once() -> None:
+    warnings.warn(
+        "no folder can hold the compiled physics, so each process compiles it again; "
+        "set NUMBA_CACHE_DIR to a writable one",
+        stacklevel=1,
+    )
 
 
 class _LockedCache(FunctionCache):

@@ -71,6 +71,7 @@ class PPOConfig(LearnerConfig):
 
 @dataclass(frozen=True)
 class MAPPOConfig(PPOConfig):
+    minibatches: int = 6
     learning_rate: float = 2e-3
     muon_rate: float = 0.012
     entropy_weight: float = 0.005
