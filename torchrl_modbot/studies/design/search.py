@@ -17,7 +17,7 @@ from .results import Design, Designs
 from .trials import Judge, Trials
 
 _SHORTLISTED = 16  # bodies for each leg count
-_SHORTLIST_ENVS, _FINAL_ENVS = 32, 64  # for each body
+_ENVS = 64  # for each body of the shortlist, and for each winner
 
 
 def design_bodies(
@@ -38,7 +38,7 @@ def design_bodies(
     counts = config.leg_counts()
     latest = {len(body.legs): batch for batch in batches for body in batch.bodies}
     best = [body for n in counts for body in _ranked(latest[n], n)[:_SHORTLISTED]]
-    shortlist = judge(best, _SHORTLIST_ENVS)
+    shortlist = judge(best, _ENVS)
     passing = (
         next((body for body in _ranked(shortlist, n) if check_body(body, policy).passed), None)
         for n in counts
@@ -61,7 +61,7 @@ def _ranked(trials: Trials, legs: int) -> Sequence[BodySpec]:
 
 def _final_score(policy: Policy, body: BodySpec, seed: int) -> Design:
     """A batch of its own for each body, so that all get the same commands."""
-    scores = score(policy, body, repeats=_FINAL_ENVS, seed=seed)
+    scores = score(policy, body, repeats=_ENVS, seed=seed)
     sprint = run_course(policy, [body], sprint_course(8), seed, backend="mujoco")
     return Design(
         body,

@@ -14,7 +14,7 @@ from .course import Array, run_course, sprint_course, task_course
 
 _CRAWL = 0.001  # m/s, taken for any less, so that every cost of transport is finite
 _SAFE_GAP = 0.01  # m, as the sampled poses miss the nearest one
-_SAFE_TRACKING = 0.985  # of the reference's errors, as a winner's trial was partly luck
+_SAFE_TRACKING = 0.975  # of the reference's errors, as a winner's trial was partly luck
 _PENALTY = 1.5
 
 
