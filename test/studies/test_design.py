@@ -92,8 +92,7 @@ def test_only_a_checked_body_wins_and_is_saved(tmp_path, monkeypatch):
         return check_body(short if len(checked) == 1 else body, policy)
 
     monkeypatch.setattr(search, "check_body", fail_the_first)
-    monkeypatch.setattr(search, "_SHORTLIST_ENVS", 1)
-    monkeypatch.setattr(search, "_FINAL_ENVS", 1)
+    monkeypatch.setattr(search, "_ENVS", 1)
     config = DesignConfig("speed", legs=(4,), payload=0.1, candidates=16, generations=1)
     designs = design_bodies(config, small_policy())
     (winner,) = designs.winners
