@@ -45,7 +45,7 @@ def float64_errors(count):
             len(slots),
         )
         transfer.load(state, arrays, ctrl.numpy(), slots, env, 6, legs)
-        step(Model(read_constants(model)), state, work, 6, 2)
+        step(Model(read_constants(model)), state, work, 6, 2, None)
         transfer.store(state, arrays, slots, env, legs)
         assert state.unsolved == 0
     assert min(expected.share(event) for event in ("knee", "foot", "limit")) > 0

@@ -13,12 +13,13 @@ from torch import Tensor
 from ...threads import on_threads
 from .blocks import Blocks, aligned_zeros, empty_blocks, put
 from .constants import BodyConstants
-from .language.atomics import take_ticket
 from .language.caching import entry_point
 from .language.lanes import WIDTH
+from .language.memory import take_ticket
 from .language.numbers import inline, routine
 from .language.records import size_of
 from .layout import Model, State, Work
+from .lookahead import Upcoming
 from .step import step
 from .transfer import Arrays, Rows, Status, finish, load
 
@@ -102,7 +103,12 @@ def _run_block(blocks: Blocks, old: Arrays, new: Arrays, job: Job, thread: int, 
         for lane in range(len(envs)):
             env = envs[lane]
             load(State(states, lane), old, job.ctrl, blocks.slots, env, legs, counts[env])
-        step(Model(blocks.constants[block]), State(states), work, legs, job.substeps)
+        upcoming = Upcoming(
+            blocks.constants[block + 1 : block + 2],
+            blocks.envs[(block + 1) * WIDTH : (block + 2) * WIDTH],
+            (old.qpos, old.qvel, old.qacc, job.ctrl, new.qpos, new.qvel, new.qacc, new.torque),
+        )
+        step(Model(blocks.constants[block]), State(states), work, legs, job.substeps, upcoming)
     status = Status(job.active, job.diverged, job.unsolved)
     for lane in range(len(envs)):
         env = envs[lane]

@@ -112,7 +112,7 @@ def step_envs(
         for row in range(_MODEL):
             model[row] = numbers[row, env]
         load(state, before, carray(ctrl, (count, SERVOS)), slots, env, legs, legs)
-        step(Model(model), state, work, legs, substeps)
+        step(Model(model), state, work, legs, substeps, None)
     finish(state, before, _arrays(new, count), status, slots, env, legs)
 
 

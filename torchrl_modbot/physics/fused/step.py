@@ -7,6 +7,7 @@ from .integrator import integrate
 from .kinematics import leg_pose
 from .language.numbers import ZERO, Real, inline, literal, routine
 from .layout import Model, State, Work
+from .lookahead import Upcoming, fetch_part
 from .solver import solve
 
 # Contacts chatter, so a share of the last acceleration is a better start than all of it.
@@ -14,15 +15,22 @@ WARM_START = literal(0.5)
 
 
 @routine
-def step(model: Model, state: State, work: Work, legs: int, substeps: int) -> None:
+def step(
+    model: Model, state: State, work: Work, legs: int, substeps: int, upcoming: Upcoming | None
+) -> None:
     """Advance `state` by `substeps` timesteps.
 
     `legs` is the largest leg count among the lanes. A lane's spare legs add exactly zero.
+    `upcoming` is memory to prefetch meanwhile, on which no result depends.
     """
     state.unsolved = ZERO
-    for _ in range(substeps):
+    parts = 3 * substeps
+    for part in range(0, parts, 3):
+        fetch_part(upcoming, part, parts)
         groups = _set_up(model, state, work, legs)
+        fetch_part(upcoming, part + 1, parts)
         state.unsolved += solve(model, state, work, legs, groups)
+        fetch_part(upcoming, part + 2, parts)
         integrate(model, state, work, legs)
     state.magnitude = _magnitude(state, legs)
 
