@@ -126,7 +126,8 @@ class _Kernel:
         if not len(rows) or not self._outputs:
             return
         ids = rows.to(_CPU, torch.long).contiguous()
-        if not 0 <= ids.numpy().min() <= ids.numpy().max() < self._count:
+        lowest, highest = map(int, ids.aminmax())
+        if lowest < 0 or highest >= self._count:
             raise IndexError(f"rows must be from 0 to {self._count - 1}")
         wanted = [_follow(targets, x.path) for x in self._outputs]
         outputs = [x.contiguous() for x in wanted]

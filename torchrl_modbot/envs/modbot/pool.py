@@ -18,6 +18,7 @@ from ...task.morphology import Morphology
 from .variants import Variants
 
 KEPT_MODELS = 4096  # for users of `model`; each takes 50 kB
+_RESIZED_TOGETHER = 64  # bodies; one alone, after a step has emptied the caches, takes twice as long
 
 
 def compile_body(body: BodySpec) -> mujoco.MjModel:
@@ -47,7 +48,8 @@ class BodyPool:
         self._backend = backend
         self._variants = Variants()
         self.model = functools.lru_cache(KEPT_MODELS)(lambda index: compile_body(bodies[index]))
-        self._constants = functools.lru_cache(backend.max_kept_models)(self._nominal_constants)
+        self._run_length = 1 if backend.keeps_models else _RESIZED_TOGETHER
+        self._runs = functools.lru_cache(backend.max_kept_models)(self._prepare_run)
         self._reused: dict[tuple[int, ...], mujoco.MjModel] = {}  # by the slots that have legs
 
     def deal(self, count: int) -> Tensor:
@@ -58,11 +60,17 @@ class BodyPool:
     def install(self, env_ids: Tensor, indices: Tensor, deviations: Deviations | None) -> None:
         """Simulate body `indices[i]`, with row i of any `deviations`, in env `env_ids[i]`."""
         if deviations is None:
-            constants = [self._constants(index) for index in indices.tolist()]
+            places = (divmod(index, self._run_length) for index in indices.tolist())
+            constants = [self._runs(run)[offset] for run, offset in places]
         else:
             nominal = ((self.bodies[index], self._editable(index)) for index in indices.tolist())
             constants = self._variants.convert(nominal, deviations, self._borrow)
         self._backend.assign(env_ids.numpy(force=True), constants)
+
+    def _prepare_run(self, run: int) -> list[Any]:
+        """The constants of neighbours in the pool, which are dealt at about the same time."""
+        indices = range(len(self.bodies))[run * self._run_length :][: self._run_length]
+        return [self._nominal_constants(index) for index in indices]
 
     def _nominal_constants(self, index: int) -> Any:
         if self._backend.keeps_models:

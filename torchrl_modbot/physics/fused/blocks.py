@@ -48,8 +48,9 @@ def empty_blocks(num_envs: int, threads: int) -> Blocks:
 
 
 @entry_point
-def put(blocks: Blocks, env: int, constants: Rows, slots: NDArray[np.uint8]) -> None:
+def put(fields: tuple, env: int, constants: Rows, slots: NDArray[np.uint8]) -> None:
     """Give `env` a new body, and move it to the run of envs that have as many legs."""
+    blocks = Blocks(*fields)
     envs, counts = blocks.envs, blocks.leg_counts
     counts[env] = len(slots)
     for leg in range(len(slots)):

@@ -46,8 +46,9 @@ class CpuBatch:
         self._scratch = [aligned_zeros(self._threads, size_of(x), WIDTH) for x in (State, Work)]
 
     def assign(self, env_ids: NDArray[np.int64], constants: Sequence[BodyConstants]) -> None:
+        blocks = tuple(self._blocks)  # Numba is much slower to identify a named tuple
         for env, (numbers, slots) in zip(env_ids.tolist(), constants, strict=True):
-            put(self._blocks, env, numbers, slots)
+            put(blocks, env, numbers, slots)
 
     def step(
         self, old: Sequence[Tensor], ctrl: Tensor, active: Tensor, unsolved: Tensor, substeps: int
@@ -58,7 +59,6 @@ class CpuBatch:
         status = active.numpy(), diverged, unsolved.numpy()
         taken = np.zeros((self._threads, 16), np.int64)
         job = ctrl.numpy(force=True), *status, substeps, taken, *self._scratch
-        # Plain tuples, because Numba is much slower to identify named ones.
         arguments = tuple(self._blocks), before, after, job
         if self._threads == 1:  # starts no thread pool, so small envs stay safe to fork
             _run_alone(*arguments)
