@@ -91,6 +91,18 @@ def test_chunks_equal_single_steps(length, preset):
         assert not outcome["dones"].any()
 
 
+def test_a_plain_env_and_a_transformed_one_give_the_same_chunks():
+    """The first is stepped directly, and the second through TorchRL."""
+    options = {"report_rewards": True, "max_episode_steps": 5}
+    envs = make_env(**options), TransformedEnv(make_env(**options))
+    outcomes = []
+    for env in (chunked(env, 3, DELTAS) for env in envs):
+        env.reset(state=env.get_state().set("steps", torch.arange(env.num_envs) % 5))
+        outcomes.append(torch.stack([run_chunk(env, actions(env, 3)) for _ in range(2)]))
+    assert outcomes[0]["n_env_steps"].unique().numel() > 1
+    assert (outcomes[0] == outcomes[1]).all()
+
+
 def test_it_agrees_with_torchrls_multi_action():
     theirs = TransformedEnv(make_env(), MultiAction(reward_aggregation="sum"))
     ours, chunk = chunked(make_env(), 5), actions(theirs, 5).transpose(0, 1)

@@ -170,7 +170,9 @@ class SimulatedEnv(TorchRLMujocoEnv):
 
     def _read_mask(self, tensordict: TensorDictBase | None, key: str) -> Tensor | None:
         """TorchRL's "_step" or "_reset" mask, as (N,)."""
-        mask = None if tensordict is None else tensordict.get(key, None)
+        return None if tensordict is None else self._as_mask(tensordict.get(key, None))
+
+    def _as_mask(self, mask: Tensor | None) -> Tensor | None:
         return None if mask is None else mask.reshape(self.num_envs).to(self.device, torch.bool)
 
     def _select(self, env_ids: Any) -> Tensor:

@@ -153,13 +153,13 @@ class ModBotEnv(MujocoEnv):
         """A copy of all that the future depends on; `reset(state, set_state=True)` restores it."""
         return self._pack(self._entries().select(self._all))
 
-    def step_tensor(self, action: Tensor) -> Any:
+    def step_tensor(self, action: Tensor, active: Tensor | None = None) -> Any:
         """The entries of "next" for an action (N, 18), without the time that `step` itself takes.
 
-        They are a dict, or with pixels a TensorDict.
+        They are a dict, or with pixels a TensorDict. `active` (N,) is TorchRL's "_step" mask.
         """
         check_action(action, self._action_shape)
-        outputs = self._advance(action.detach().to(self.device, self.dtype))
+        outputs = self._advance(action.detach().to(self.device, self.dtype), self._as_mask(active))
         return self._after_step(outputs) if self.from_pixels else outputs
 
     def maybe_reset(self, tensordict: TensorDictBase) -> TensorDictBase:

@@ -18,7 +18,9 @@ from ...task.morphology import Morphology
 from .variants import Variants
 
 KEPT_MODELS = 4096  # for users of `model`; each takes 50 kB
-_RESIZED_TOGETHER = 64  # bodies; one alone, after a step has emptied the caches, takes twice as long
+_RESIZED_TOGETHER = (
+    64  # bodies; one alone, after a step has emptied the caches, takes twice as long
+)
 
 
 def compile_body(body: BodySpec) -> mujoco.MjModel:

@@ -13,6 +13,7 @@ from ...rowwise import Rowwise
 from .history import History
 
 MAX_CHUNK_STEPS = MAX_LOOK_BACK = 4096
+_SHORT_CHUNK_STEPS = 16  # for a longer chunk, compiling its summary would not pay
 
 Aggregation = Literal["sum", "mean", "max", "min"]
 Key = tuple[str, ...]  # the path of an entry in nested observations
@@ -97,6 +98,8 @@ class Chunker:
         self._terminated = torch.zeros_like(self._age, dtype=torch.bool)
         self._truncated = torch.zeros_like(self._terminated)
         self._tally = Rowwise(self._take_step, native=self._age.is_cpu)
+        is_short = config.n_action_steps <= _SHORT_CHUNK_STEPS
+        self._summary = Rowwise(self._summarise, native=self._age.is_cpu and is_short)
 
     def restart(self, env_ids: Tensor, observations: Mapping[Key, Tensor]) -> None:
         """Begin new episodes in `env_ids`, with their rows of `observations` (N, ...)."""
@@ -124,13 +127,23 @@ class Chunker:
             for key, history in self._histories.items():
                 history.record(outcome.observations[key], self._age, active)
             active = going_on
+        summary = self._summary(rewards, self._age, age_before, self._terminated, self._truncated)
+        return Chunk(rewards=rewards, **summary)
 
-        counts = self._age - age_before
+    def _summarise(
+        self, rewards: Tensor, age: Tensor, start: Tensor, terminated: Tensor, truncated: Tensor
+    ) -> dict[str, Tensor]:
+        """The other fields of the `Chunk` that began at the age `start`."""
+        counts = age - start
         numbers = torch.arange(1, rewards.shape[1] + 1, device=counts.device)
         reward = _AGGREGATIONS[self._config.reward_aggregation](rewards, numbers <= counts[:, None])
-        terminated, truncated = self._terminated.clone(), self._truncated.clone()
-        dones = (terminated | truncated)[:, None] & (numbers >= counts[:, None])
-        return Chunk(reward.where(counts > 0, 0), terminated, truncated, rewards, dones, counts)
+        return {
+            "reward": reward.where(counts > 0, 0),
+            "terminated": terminated.clone(),
+            "truncated": truncated.clone(),
+            "dones": (terminated | truncated)[:, None] & (numbers >= counts[:, None]),
+            "n_env_steps": counts,
+        }
 
     def _take_step(
         self,

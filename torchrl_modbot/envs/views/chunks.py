@@ -45,6 +45,7 @@ class ChunkedEnv(EnvView):
         numbers = per_step * config.n_action_steps
         checks.integer("num_envs x n_action_steps x action size", numbers, 0, MAX_CHUNK_NUMBERS)
         self._config, self._count = config, env.batch_size.numel()
+        self._everyone = torch.ones(self._count, dtype=torch.bool, device=self.device)
         self._current = env.full_done_spec.zero()  # the base env's next input, less the action
 
         specs = {_path(key): spec for key, spec in env.observation_spec.items(True, True)}
@@ -79,7 +80,7 @@ class ChunkedEnv(EnvView):
                 inputs = self._current.clone().update(inputs)
         with self._camera_off():
             self._current = self.base_env.reset(inputs, **kwargs)
-        outputs = self._restart(self._everyone() if mask is None else mask)
+        outputs = self._restart(self._everyone if mask is None else mask)
         outputs.update(self.full_done_spec.zero())
         outputs.update({key: self.observation_spec[key].zero() for key in _PER_STEP})
         return keep_running_rows(tensordict, outputs)
@@ -88,7 +89,7 @@ class ChunkedEnv(EnvView):
         actions = {key: tensordict.get(key, None) for key in self.action_keys}
         for key, chunk in actions.items():
             check_action(chunk, self.full_action_spec[key].shape)
-        active = tensordict.get("_step", self._everyone()).reshape(-1)
+        active = tensordict.get("_step", self._everyone).reshape(-1)
         with self._camera_off():
             step = functools.partial(self._step_once, actions)
             chunk = self._chunker.run(step, active, self.reward_spec.dtype)
@@ -97,18 +98,23 @@ class ChunkedEnv(EnvView):
         return self._observations().update(shaped)
 
     def _step_once(self, actions: dict[NestedKey, Tensor], index: int, active: Tensor) -> Step:
-        inputs = self._current.copy()
-        for key, chunk in actions.items():
-            inputs.set(key, chunk.select(self.ndim, index))
-        if not active.all():
-            inputs.set("_step", active.view(self.batch_size))
-        after = self.base_env.step(inputs).get("next")
-        self._current.update(after.exclude("reward", "_step"))
+        chosen = {key: chunk.select(self.ndim, index) for key, chunk in actions.items()}
+        after = self._step_base(chosen, None if active.all() else active)
+        self._current.update({key: x for key, x in after.items() if key not in ("reward", "_step")})
+        terminated = after["terminated"]
+        truncated = after["truncated"] if "truncated" in after else after["done"] & ~terminated
+        success = self._config.terminate_on_success and after["success"].reshape(-1).bool()
+        signals = (x.reshape(-1) for x in (after["reward"], terminated, truncated))
+        return Step(self._latest(), *signals, success)
 
-        reward, terminated = after.get("reward").reshape(-1), after.get("terminated").reshape(-1)
-        truncated = after.get("truncated", after.get("done") & ~after.get("terminated"))
-        success = self._config.terminate_on_success and after.get("success").reshape(-1).bool()
-        return Step(self._latest(), reward, terminated, truncated.reshape(-1), success)
+    def _step_base(self, actions: dict[NestedKey, Tensor], active: Tensor | None) -> Any:
+        """The entries of the base env's "next"."""
+        if type(self.base_env) is ModBotEnv:  # a subclass may have a step of its own
+            return self.base_env.step_tensor(actions["action"], active)
+        inputs = self._current.copy().update(actions)
+        if active is not None:
+            inputs.set("_step", active.view(self.batch_size))
+        return self.base_env.step(inputs).get("next")
 
     def _restart(self, mask: Tensor) -> TensorDict:
         self._chunker.restart(mask.reshape(-1).nonzero()[:, 0], self._latest())
@@ -177,9 +183,6 @@ class ChunkedEnv(EnvView):
 
     def _flat(self, x: Tensor) -> Tensor:
         return x.reshape(self._count, *x.shape[self.ndim :])
-
-    def _everyone(self) -> Tensor:
-        return torch.ones(self._count, dtype=torch.bool, device=self.device)
 
 
 def _path(key: str | Key) -> Key:

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from ...rowwise import Rowwise
+
 MAX_HISTORY_BYTES = 4 << 30
 
 
@@ -29,6 +31,7 @@ class History:
         self._values = example.new_zeros(slots * count, *example.shape[1:])
         # Each episode starts in the slot that was written last, so a step's rows lie together.
         self._offsets, self._records = torch.zeros_like(self._envs), 0
+        self._rows_to_write = Rowwise(self._latest_rows, native=example.is_cpu)
 
     def start(self, env_ids: Tensor, values: Tensor) -> None:
         """Begin new episodes in `env_ids`, with their rows of `values` (N, ...)."""
@@ -38,14 +41,17 @@ class History:
     def record(self, values: Tensor, age: Tensor, active: Tensor) -> None:
         """Keep `values` (N, ...) for the envs that are `active` (N,)."""
         self._records += 1
-        slots = ((age + self._offsets) % self._length).where(active, self._length)
-        self._write(self._envs.add(slots, alpha=len(slots)), values)
+        self._write(self._rows_to_write(self._envs, self._offsets, age, active), values)
 
     def read(self, age: Tensor) -> Tensor:
         """(N, deltas, ...). The episode's first value stands in for those before it."""
         steps = (age[:, None] + self._deltas).clamp(min=0) + self._offsets[:, None]
         rows = self._envs[:, None].add(steps % self._length, alpha=len(age))
         return self._read(rows.flatten()).unflatten(0, rows.shape)
+
+    def _latest_rows(self, envs: Tensor, offsets: Tensor, age: Tensor, active: Tensor) -> Tensor:
+        slots = ((age + offsets) % self._length).where(active, self._length)
+        return envs + slots * len(self._envs)
 
     def _write(self, rows: Tensor, values: Tensor) -> None:
         self._values.index_copy_(0, rows, values.to(self._values.dtype))
