@@ -31,10 +31,12 @@ def thread_count(num_threads: int | None = None) -> int:
 def on_threads(threads: int, parallel: Callable[..., None], *args: Any) -> None:
     """Call a parallel Numba function, whose last argument is `threads`, waking no more."""
     _start_numbas_threads()
-    before = numba.get_num_threads()
-    numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
+    before, wanted = numba.get_num_threads(), min(threads, numba.config.NUMBA_NUM_THREADS)
+    if wanted != before:
+        numba.set_num_threads(wanted)
     parallel(*args, threads)
-    numba.set_num_threads(before)
+    if wanted != before:
+        numba.set_num_threads(before)
 
 
 @functools.cache

@@ -104,8 +104,8 @@ class ChunkedEnv(EnvView):
         terminated = after["terminated"]
         truncated = after["truncated"] if "truncated" in after else after["done"] & ~terminated
         success = self._config.terminate_on_success and after["success"].reshape(-1).bool()
-        signals = (x.reshape(-1) for x in (after["reward"], terminated, truncated))
-        return Step(self._latest(), *signals, success)
+        reward = after["reward"].reshape(-1)
+        return Step(self._latest(), reward, terminated.reshape(-1), truncated.reshape(-1), success)
 
     def _step_base(self, actions: dict[NestedKey, Tensor], active: Tensor | None) -> Any:
         """The entries of the base env's "next"."""
