@@ -7,7 +7,6 @@ Each cell runs in a process of its own, which has already imported the package.
 
 import functools
 import multiprocessing
-import os
 import resource
 import subprocess
 import sys
@@ -46,6 +45,12 @@ COMMAND_LINES = (
     "play --body hexapod --video walk.mp4 --seconds 1",
     "export --body hexapod --out hexapod.onnx",
 )
+# A child's peak memory starts at its parent's size, so commands need a small parent.
+LAUNCHER = """
+import resource, subprocess, sys, timeit
+seconds = timeit.timeit(lambda: subprocess.run(sys.argv[1:], check=True), number=1)
+print(seconds, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 class Row(NamedTuple):
@@ -62,7 +67,8 @@ class Cell(NamedTuple):
     def __str__(self) -> str:
         unit, scale = ("µs", 1e6) if self.seconds < 1e-3 else ("ms", 1e3)
         unit, scale = ("s", 1) if self.seconds >= 1 else (unit, scale)
-        return f"{self.seconds * scale:.3g} {unit}, {self.gigabytes:.1f} GB"
+        digits = 1 if self.gigabytes > 0.1 else 2
+        return f"{self.seconds * scale:.3g} {unit}, {self.gigabytes:.{digits}f} GB"
 
 
 def construction(bodies: Bodies, count: int) -> Workload:
@@ -131,24 +137,19 @@ def measure(name: str, count: int, pool: int, seconds: float) -> Cell:
         elapsed = seconds_per_call({name: workload}, seconds)[name]
     else:
         elapsed = timeit.timeit(workload, number=1)
-    return Cell(elapsed / row.steps, _gigabytes(resource.getrusage(resource.RUSAGE_SELF)))
+    return Cell(elapsed / row.steps, _gigabytes(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss))
 
 
 def run_command(line: str) -> Cell:
+    command = [sys.executable, "-c", LAUNCHER, sys.executable, "-m", "torchrl_modbot"]
     with tempfile.TemporaryDirectory() as folder:
-        start, command = (
-            time.perf_counter(),
-            [sys.executable, "-m", "torchrl_modbot", *line.split()],
-        )
-        process = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL)
-        _, status, usage = os.wait4(process.pid, 0)
-        if status:
-            raise RuntimeError(f"modbot {line} failed")
-        return Cell(time.perf_counter() - start, _gigabytes(usage))
+        output = subprocess.check_output([*command, *line.split()], cwd=folder, text=True)
+    seconds, max_rss = map(float, output.split()[-2:])
+    return Cell(seconds, _gigabytes(max_rss))
 
 
-def _gigabytes(usage: resource.struct_rusage) -> float:
-    return usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6)
+def _gigabytes(max_rss: float) -> float:
+    return max_rss / (1e9 if sys.platform == "darwin" else 1e6)
 
 
 def print_row(*cells: object, heading: bool = False) -> None:
