@@ -4,6 +4,7 @@ import torch
 from torchrl_modbot import ModBotEnv
 from torchrl_modbot.policies.config import NetworkConfig
 from torchrl_modbot.policies.distributions import MaskedNormal
+from torchrl_modbot.policies.linear import Linear
 from torchrl_modbot.policies.networks import actor_network
 from torchrl_modbot.policies.normaliser import Normaliser
 
@@ -17,6 +18,17 @@ def test_the_normaliser_tracks_all_finite_rows():
     normalised = normaliser(torch.cat(batches))
     torch.testing.assert_close(normalised.mean(0), torch.zeros(3))
     torch.testing.assert_close(normalised.var(0, correction=0), torch.ones(3), atol=1e-3, rtol=0)
+
+
+@pytest.mark.parametrize("stride", [1, 2])
+def test_a_frozen_layer_multiplies_a_large_batch_in_full_precision(stride):
+    torch.manual_seed(0)
+    layer, inputs = (
+        Linear(93, 18).requires_grad_(False),
+        torch.randn(1001, 93 * stride)[:, ::stride],
+    )
+    expected = inputs.double() @ layer.weight.double().T + layer.bias
+    torch.testing.assert_close(layer(inputs), expected.float(), atol=2e-6, rtol=0)
 
 
 def test_the_masked_normal_is_a_normal_over_the_present_joints():

@@ -9,6 +9,7 @@ from ..body.hardware import JOINT_NAMES, NUM_JOINTS
 from ..envs.views.legs import leg_columns
 from ..observations import GroupLayout
 from .config import NetworkConfig
+from .linear import Linear
 from .normaliser import Normaliser
 
 # Otherwise a policy trained on one body would see any other as a hundred deviations away.
@@ -145,7 +146,7 @@ def _by_leg(observation: Tensor, columns: Tensor) -> Tensor:
 
 
 def _linear(inputs: int, outputs: int, gain: float = 1.0) -> nn.Linear:
-    layer = nn.Linear(inputs, outputs)
+    layer = Linear(inputs, outputs)
     nn.init.orthogonal_(layer.weight, gain)
     nn.init.zeros_(layer.bias)
     return layer
