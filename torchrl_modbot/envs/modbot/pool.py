@@ -18,7 +18,7 @@ from ...task.morphology import Morphology
 from .variants import Variants
 
 KEPT_MODELS = 4096  # for users of `model`; each takes 50 kB
-_RESIZED_TOGETHER = 64  # bodies; alone, with the caches cold after a step, one takes twice as long
+_RESIZED_TOGETHER = 64  # bodies; one alone is slower, as a step leaves the caches cold
 
 
 def compile_body(body: BodySpec) -> mujoco.MjModel:
